@@ -1,0 +1,1 @@
+"""Checks that a TPF deployment keeps the FUNCTION contract."""

@@ -1,0 +1,71 @@
+"""JSON that keeps every digit: a number with a fraction is a `Decimal`."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import simplejson
+
+Json: TypeAlias = Any
+JsonPath: TypeAlias = tuple[str | int, ...]
+
+MAX_DEPTH = 100
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), use_decimal=True)
+
+
+def dumps(value: Json) -> bytes:
+    # A lone surrogate has no UTF-8 form; its backslash escape is also its JSON escape.
+    return _encoder.encode(value).encode("utf-8", "backslashreplace")
+
+
+def show(value: Json) -> str:
+    return dumps(value).decode()
+
+
+def loads(data: bytes | str) -> Json:
+    """Parse UTF-8 JSON, or raise ValueError with the cause."""
+    text = data.decode() if isinstance(data, bytes) else data
+    try:
+        value = simplejson.loads(text, use_decimal=True)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except ArithmeticError:
+        raise ValueError("a number is out of range") from None
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+        raise ValueError(_TOO_DEEP)
+    return value
+
+
+def _is_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [
+            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return True
+
+
+def walk(value: Json, path: JsonPath = ()) -> Iterator[tuple[JsonPath, Json]]:
+    """Every value inside `value`, containers included, with its path."""
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
+    for key, child in children:
+        yield (*path, key), child
+        yield from walk(child, (*path, key))
+
+
+def replaced(value: Json, path: JsonPath, new: Json) -> Json:
+    """A copy of `value` that holds `new` at `path`."""
+    if not path:
+        return new
+    copy = value.copy()
+    copy[path[0]] = replaced(value[path[0]], path[1:], new) if path[1:] else new
+    return copy
+
+
+def dotted(path: JsonPath) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")

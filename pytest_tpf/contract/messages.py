@@ -1,0 +1,70 @@
+"""What passes between a wire and a target."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeAlias
+
+Headers: TypeAlias = tuple[tuple[str, str], ...]
+
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+SSE = "text/event-stream"
+PROTOBUF = "application/x-protobuf"
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """The first value of a header, whatever its letter case."""
+    return next((value for key, value in headers if key.lower() == name), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """`path` is added to the target's own; "" is the target's URL exactly. A bare event is `body` alone."""
+
+    method: str
+    path: str
+    headers: Headers = ()
+    body: bytes = b""
+
+
+class Origin(StrEnum):
+    """Who gave an answer. Only the app's answers can show that a call was refused as it should be."""
+
+    APP = "app"
+    # The Quarkus Lambda bridge's own 500, which hides a failure in the app (K10).
+    BRIDGE = "bridge"
+    # The function ran and threw. On the `invoke` wire this is how a call is refused.
+    FUNCTION_ERROR = "function error"
+    # A gateway or Lambda answered instead: no permission, no route, too large, a dead runtime.
+    PLATFORM = "platform"
+    THROTTLE = "throttle"
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Headers = ()
+    body: bytes = b""
+    origin: Origin = Origin.APP
+    # For an answer that is not the app's: the cause and what to do about it, in one sentence.
+    cause: str = ""
+
+    @property
+    def media_type(self) -> str:
+        return (header(self.headers, "content-type") or "").partition(";")[0].strip().lower()
+
+
+class NoAnswer(Exception):
+    """A call ended with no response that can be judged. The message says why."""
+
+
+class Unreachable(NoAnswer):
+    """The connection was refused, or broke. Trying again later may help."""
+
+
+class TimedOut(NoAnswer):
+    """The call outlasted our timeout, or the platform's."""
+
+
+class ReplyTooLarge(NoAnswer):
+    """The reply outgrew anything that Lambda can return."""

@@ -1,0 +1,1 @@
+"""Reads a description of a pipeline into steps and types, and generates values of those types."""

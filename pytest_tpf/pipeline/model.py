@@ -1,0 +1,36 @@
+"""A pipeline's steps."""
+
+from dataclasses import dataclass
+
+from pytest_tpf.contract.shapes import Shape
+from pytest_tpf.pipeline.types import PayloadType
+
+
+@dataclass(frozen=True)
+class Step:
+    # As `slug` spells it.
+    name: str
+    shape: Shape
+    input: PayloadType
+    output: PayloadType
+    # Where the `rest` wire may serve it, the likeliest first.
+    routes: tuple[str, ...] = ()
+    # Why there is nothing to call, as in "an await step has no endpoint".
+    no_endpoint: str | None = None
+    # Whether it is declared with `execution.mode: REMOTE`.
+    remote: bool = False
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    # The file or URL that it was read from.
+    source: str
+    sha256: str | None
+    steps: tuple[Step, ...]
+    # The run endpoint, as a step from the first input to the last output. None if it cannot be known.
+    orchestrator: Step | None = None
+    platform: str | None = None
+    transport: str | None = None
+    # The checkpoint publications and subscriptions that it declares, as they are written.
+    checkpoints: tuple[str, ...] = ()

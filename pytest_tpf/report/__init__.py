@@ -1,0 +1,1 @@
+"""Results, waivers, the verdict, and one module a format."""

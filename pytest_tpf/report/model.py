@@ -1,0 +1,124 @@
+"""The report, as it is stored in report.json."""
+
+import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from pytest_tpf.contract.requirements import Level
+from pytest_tpf.contract.shapes import Shape, WireName
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    WARNED = "warned"
+    WAIVED = "waived"
+    NOT_APPLICABLE = "not_applicable"
+    UNVERIFIED = "unverified"
+    ERROR = "error"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    INCOMPLETE = "incomplete"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Exchange(Record):
+    """One call and its reply, as text for people, with secrets masked and long bodies clipped."""
+
+    request: str
+    reply: str
+    # A shell command that repeats the call.
+    again: str
+    logs: str = ""
+
+
+class Finding(Record):
+    """One way in which a requirement broke."""
+
+    sent: str
+    expected: str
+    got: str
+    # K1 to K14, where this is a fault of stock TPF and not the team's.
+    known_fault: str | None = None
+    exchange: Exchange | None = None
+
+
+class PlannedCheck(Record):
+    """One requirement, asked of one step on one wire.
+
+    `step` is a step's name, "orchestrator", "probe" or "build". `wire` is None for the last two, and for a
+    step that this run had no way to reach.
+    """
+
+    requirement: str
+    step: str
+    wire: WireName | None = None
+
+
+class Result(PlannedCheck):
+    suite: str
+    level: Level
+    outcome: Outcome
+    sentence: str
+    # What was seen (passed), what to add (unverified), or the cause (error, not_applicable).
+    message: str = ""
+    findings: tuple[Finding, ...] = ()
+    # The reason of the waiver that covers it.
+    waiver: str | None = None
+
+
+class Latency(Record):
+    calls: int
+    median_ms: float
+    p95_ms: float
+    max_ms: float
+
+
+class StepRecord(Record):
+    name: str
+    shape: Shape | None
+    wire: WireName | None = None
+    target: str | None = None
+    path: str | None = None
+    # Why it was not called: it has no endpoint, no target, or was left out.
+    not_called: str | None = None
+    artifact_sha256: str | None = None
+    version: str | None = None
+    timeout_seconds: float | None = None
+    latency: Latency | None = None
+
+
+class PipelineRecord(Record):
+    name: str
+    source: str
+    sha256: str | None = None
+
+
+class Report(Record):
+    format: Literal[1] = 1
+    verdict: Verdict
+    tool_version: str
+    started_at: datetime.datetime
+    finished_at: datetime.datetime
+    seed: int
+    depth: str
+    strict: bool
+    # Why the run ended early: a set-up error, an interruption or a dry run.
+    stopped: str | None = None
+    pipeline: PipelineRecord | None = None
+    steps: tuple[StepRecord, ...] = ()
+    # Every check that a whole run makes, whether or not this one did.
+    plan: tuple[PlannedCheck, ...] = ()
+    results: tuple[Result, ...] = ()
+    calls: int = 0
+    throttled_calls: int = 0
+    # What else a reader should know, such as a waiver that has expired.
+    notes: tuple[str, ...] = ()

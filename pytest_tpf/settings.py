@@ -1,0 +1,148 @@
+"""Everything that a run can be told, from the command line or the settings file."""
+
+import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
+
+from pytest_tpf.contract.shapes import WireName, name_key
+
+
+def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+FilePath = Annotated[Path, AfterValidator(_beside_settings_file)]
+FilePaths = Annotated[tuple[FilePath, ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=3600)]
+EventForm = Literal["v2", "v1", "bare"]
+
+
+class Depth(StrEnum):
+    QUICK = "quick"
+    STANDARD = "standard"
+    DEEP = "deep"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class FieldRule(Section):
+    """What may be sent in one field: a pinned value, one of a list, or a range.
+
+    A range bounds a number, or the length of a text or list. A field with a rule is never left out or null.
+    """
+
+    pin: Any = None
+    one_of: tuple[Any, ...] = ()
+    min: int | float | None = None
+    max: int | float | None = None
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        """The only values allowed; empty for a range."""
+        return self.one_of if self.pin is None else (self.pin,)
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        ranged = self.min is not None or self.max is not None
+        if [self.pin is not None, bool(self.one_of), ranged].count(True) != 1:
+            raise ValueError("give one of: pin, one_of, or min and max")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is greater than max")
+        return self
+
+
+class Auth(Section):
+    # None signs the Invoke API, and nothing else.
+    sigv4: bool | None = None
+    region: str | None = None
+    service: Literal["lambda", "execute-api"] | None = None
+    profile: str | None = None
+    # Header name -> the environment variable that holds its value.
+    headers: dict[str, str] = {}
+    ca_bundle: FilePath | None = None
+    client_cert: FilePath | None = None
+    client_key: FilePath | None = None
+
+
+class StepSettings(Section):
+    target: str | None = None
+    wire: WireName | None = None
+    events: EventForm | None = None
+    path: Annotated[str, StringConstraints(pattern=r"^/[!-~]*$")] | None = None
+    input: FilePath | None = None
+    failing_inputs: FilePaths = ()
+    skip: bool = False
+    timeout: Seconds | None = None
+    max_items: PositiveInt | None = None
+    # None is on for a step, and off for the orchestrator.
+    edge_values: bool | None = None
+    fields: dict[str, FieldRule] = {}
+    auth: Auth | None = None
+    # For a function that we start.
+    environment: dict[str, str] = {}
+
+
+class Waiver(Section):
+    requirement: Words
+    step: Words = "*"
+    reason: Words
+    expires: datetime.date | None = None
+
+
+class Containers(Section):
+    java_image: str = "public.ecr.aws/lambda/java:21"
+    environment: dict[str, str] = {}
+
+
+class Settings(Section):
+    # Each is TARGET or STEP=TARGET, as on the command line.
+    target: Texts = ()
+    pipeline: FilePath | None = None
+    descriptor_set: FilePath | None = None
+    wire: WireName | None = None
+    events: EventForm | None = None
+    input: FilePath | None = None
+    report: FilePath | None = None
+    seed: int = 0
+    depth: Depth = Depth.STANDARD
+    strict: bool = False
+    dry_run: bool = False
+
+    timeout: Seconds = 30
+    ready_timeout: Seconds = 30
+    max_calls: PositiveInt | None = None
+    concurrency: Annotated[int, Field(ge=1, le=64)] = 8
+    max_stream_items: Annotated[int, Field(ge=4, le=100_000)] = 1000
+    max_request_bytes: Annotated[int, Field(ge=1000)] = 1_000_000
+    correlation_prefix: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._:-]{1,64}$")] = "pytest-tpf-"
+
+    steps: dict[str, StepSettings] = {}
+    auth: Auth = Field(default_factory=Auth)
+    containers: Containers = Field(default_factory=Containers)
+    waivers: tuple[Waiver, ...] = ()
+
+    def for_step(self, name: str) -> StepSettings:
+        key = name_key(name)
+        return next((step for given, step in self.steps.items() if name_key(given) == key), StepSettings())

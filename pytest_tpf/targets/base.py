@@ -1,0 +1,68 @@
+"""What every way of reaching a function offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_tpf.contract.messages import Request, Response
+from pytest_tpf.settings import Auth, Containers, EventForm
+
+# Lambda returns at most 6 MiB in one piece.
+MAX_REPLY_BYTES = 8 * 1024 * 1024
+
+# Where `pytest-tpf serve` listens, and so where curl lines point for a function that has no URL.
+SERVE_PORT = 8765
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    auth: Auth = field(default_factory=Auth)
+    containers: Containers = field(default_factory=Containers)
+    # The form of event to send a function that is invoked; None detects it.
+    events: EventForm | None = None
+    # Added to the environment of a function that we start.
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # Where relative paths and modules are looked for.
+    folder: Path = Path()
+    timeout: float = 30
+
+
+class Target(ABC):
+    """One function. Making one sends nothing and starts nothing. `send` is called from many threads."""
+
+    # Safe to print: it holds no credentials and no query values.
+    label: str
+    # Whether a call may overlap another. `send` enforces it; callers may use it to avoid queueing.
+    one_at_a_time = False
+    # Whether the function takes bare events, and so only the `invoke` wire. Known after `start`.
+    bare_events = False
+    # The artifact's SHA-256 in hex, and the function's version, where known.
+    artifact_sha256: str | None = None
+    version: str | None = None
+
+    def start(self) -> int:
+        """Start the function if it is ours to start, and learn its form of event. Return the calls made.
+
+        Raises `Unreachable` while it is not up yet, and is then called again.
+        """
+        return 0
+
+    @abstractmethod
+    def send(self, request: Request, timeout: float) -> Response:
+        """Make exactly one call, which ends within `timeout` seconds. Raises `NoAnswer`."""
+
+    @abstractmethod
+    def again(self, request: Request) -> str:
+        """A shell command that repeats the call. It holds no secret."""
+
+    def secrets(self) -> Iterable[str]:
+        """Every credential that has been sent so far, so that an echo of one can be masked."""
+        return ()
+
+    def logs(self) -> str:
+        """The end of what the function has printed, where we can see it."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027 - most targets hold nothing
+        """Release everything. Safe to call twice, and before `start`."""

@@ -1,0 +1,1 @@
+"""One module a wire: a call becomes bytes, and bytes become a reply."""

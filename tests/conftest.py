@@ -1,0 +1,15 @@
+import os
+
+from hypothesis import settings
+
+# Set before any test runs, so that no credential chain asks a metadata address or finds real keys.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="AKIDEXAMPLE",
+    AWS_SECRET_ACCESS_KEY="dummy-secret-access-key",
+)
+for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "GITHUB_STEP_SUMMARY"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
