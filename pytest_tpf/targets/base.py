@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pytest_tpf.contract.messages import Request, Response
 from pytest_tpf.settings import Auth, Containers, EventForm
@@ -13,6 +14,12 @@ MAX_REPLY_BYTES = 8 * 1024 * 1024
 
 # Where `pytest-tpf serve` listens, and so where curl lines point for a function that has no URL.
 SERVE_PORT = 8765
+
+# What `start` asks. It runs no step, and any answer will do.
+PROBE = Request("GET", "/q/health/live")
+
+# How much of a function's output `logs` keeps.
+MAX_LOG_CHARACTERS = 16_000
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,10 @@ class Target(ABC):
     def logs(self) -> str:
         """The end of what the function has printed, where we can see it."""
         return ""
+
+    def configuration(self) -> Mapping[str, Any] | None:
+        """What Lambda's GetFunctionConfiguration says, where we may ask. It runs nothing."""
+        return None
 
     def close(self) -> None:  # noqa: B027 - most targets hold nothing
         """Release everything. Safe to call twice, and before `start`."""

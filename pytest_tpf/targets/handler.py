@@ -1,0 +1,179 @@
+"""A Python handler, called in this process as Lambda's Python runtime would call it."""
+
+import asyncio
+import json
+import threading
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeAlias, TypeVar
+
+import simplejson
+
+from pytest_tpf.contract.function_errors import function_error
+from pytest_tpf.contract.jsonvalue import dumps
+from pytest_tpf.contract.messages import Origin, Request, Response, TimedOut
+from pytest_tpf.targets.base import Target, TargetOptions
+from pytest_tpf.targets.events import ACCOUNT
+from pytest_tpf.targets.invoked import InvokedTarget, returned, serve_line, threw
+from pytest_tpf.targets.output import Log, printing_to
+from pytest_tpf.targets.workers import Overdue, Worker
+
+Handler: TypeAlias = Callable[[Any, Any], Any]
+T = TypeVar("T")
+
+MAX_EVENT_BYTES = 6_291_456
+MAX_RESULT_BYTES = 6_291_556
+
+
+@dataclass
+class LambdaContext:
+    _deadline: float
+    aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    function_name: str = "function"
+    function_version: str = "$LATEST"
+    invoked_function_arn: str = f"arn:aws:lambda:us-east-1:{ACCOUNT}:function:function"
+    memory_limit_in_mb: str = "1024"
+    log_group_name: str = "/aws/lambda/function"
+    log_stream_name: str = "[$LATEST]pytest-tpf"
+    identity: Any = field(
+        default_factory=partial(SimpleNamespace, cognito_identity_id=None, cognito_identity_pool_id=None)
+    )
+    client_context: None = None
+    tenant_id: None = None
+
+    def get_remaining_time_in_millis(self) -> int:
+        return max(0, int((self._deadline - time.monotonic()) * 1000))
+
+    def log(self, message: object) -> None:
+        print(message, end="")
+
+
+def handler_target(
+    function: Handler,
+    label: str,
+    options: TargetOptions,
+    serve: str,
+    prefix: str = "",
+    *,
+    overlap: bool = False,
+) -> Target:
+    """A target for a handler that is already imported. `overlap` says that it is safe to call from threads."""
+    return HandlerTarget(function, label, options, serve, prefix, overlap=overlap)
+
+
+class HandlerTarget(InvokedTarget):
+    def __init__(
+        self,
+        function: Handler,
+        label: str,
+        options: TargetOptions,
+        serve: str,
+        prefix: str = "",
+        *,
+        overlap: bool = False,
+    ) -> None:
+        super().__init__(label, options)
+        self.one_at_a_time = not overlap
+        self._function = function
+        self._serve = serve
+        self._prefix = prefix
+        self._turn: AbstractContextManager[object] = nullcontext() if overlap else threading.Lock()
+        self._idle: list[Worker] = []
+        self._log = Log()
+
+    def invoke(self, event: bytes, timeout: float) -> Response:
+        if len(event) > MAX_EVENT_BYTES:
+            cause = f"Lambda takes an event of at most {MAX_EVENT_BYTES:,} bytes; lower max_request_bytes"
+            return Response(413, origin=Origin.PLATFORM, cause=cause)
+        with self._turn:
+            context = LambdaContext(time.monotonic() + timeout)
+            try:
+                return self._run(partial(self._call, event, context), timeout)
+            except Overdue:
+                raise TimedOut(f"the handler did not return within {timeout:g} s") from None
+
+    def again(self, request: Request) -> str:
+        return serve_line(request, self._serve, self._prefix)
+
+    def logs(self) -> str:
+        return self._log.text
+
+    def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for worker in idle:
+            worker.submit(_close_event_loop)
+            worker.close()
+
+    def _run(self, work: Callable[[], T], timeout: float) -> T:
+        """Reuses threads, so that what a handler binds to its thread, such as an event loop, lasts."""
+        try:
+            worker = self._idle.pop()
+        except IndexError:
+            worker = Worker()
+            worker.submit(_open_event_loop)
+
+        def captured() -> T:
+            with printing_to(self._log):
+                return work()
+
+        try:
+            result = worker.run(captured, timeout)
+        except BaseException:
+            worker.submit(_close_event_loop)
+            worker.close()
+            raise
+        self._idle.append(worker)
+        return result
+
+    def _call(self, payload: bytes, context: LambdaContext) -> Response:
+        try:
+            event = json.loads(payload or b"{}")
+        except (ValueError, RecursionError) as error:
+            return _failure("Runtime.UnmarshalError", f"Unable to unmarshal input: {error}", context)
+        try:
+            result = self._function(event, context)
+        except BaseException as error:
+            frames = traceback.format_tb(error.__traceback__)[1:]
+            self._log.add("".join(traceback.format_exception(error)))
+            return _failure(type(error).__name__, str(error), context, frames)
+        try:
+            # Like the runtime's encoder, this takes a Decimal and bytes.
+            body = simplejson.dumps(result, ensure_ascii=False, allow_nan=True, namedtuple_as_object=False)
+        except (TypeError, ValueError, RecursionError) as error:
+            return _failure("Runtime.MarshalError", f"Unable to marshal response: {error}", context)
+        encoded = body.encode(errors="backslashreplace")
+        if len(encoded) > MAX_RESULT_BYTES:
+            cause = f"the result is larger than the {MAX_RESULT_BYTES:,} bytes that Lambda returns"
+            return Response(502, origin=Origin.PLATFORM, cause=cause)
+        return returned(encoded)
+
+
+def _failure(kind: str, message: str, context: LambdaContext, frames: list[str] | None = None) -> Response:
+    document = dumps(
+        {
+            "errorMessage": message,
+            "errorType": kind,
+            "requestId": context.aws_request_id,
+            "stackTrace": frames or [],
+        }
+    )
+    return threw(document, function_error(document) or kind)
+
+
+# On Lambda a handler runs on the main thread, where asyncio.get_event_loop() gives a loop. Mangum needs that.
+_thread = threading.local()
+
+
+def _open_event_loop() -> None:
+    _thread.loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(_thread.loop)
+
+
+def _close_event_loop() -> None:
+    _thread.loop.close()

@@ -1,0 +1,87 @@
+"""What every function that is sent events has in common, wherever it runs."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+from pytest_tpf.contract.messages import JSON, Origin, Request, Response, Unreachable
+from pytest_tpf.errors import SetupError
+from pytest_tpf.settings import EventForm
+from pytest_tpf.targets.address import escaped
+from pytest_tpf.targets.base import PROBE, SERVE_PORT, Target, TargetOptions
+from pytest_tpf.targets.curl import curl_line, word
+from pytest_tpf.targets.events import HttpForm, http_event, is_proxy_result, read_result
+
+JSON_HEADERS = (("Content-Type", JSON),)
+
+
+def returned(payload: bytes) -> Response:
+    return Response(200, JSON_HEADERS, payload)
+
+
+def threw(document: bytes, error: str) -> Response:
+    return Response(200, JSON_HEADERS, document, Origin.FUNCTION_ERROR, f"the function threw {error[:1000]}")
+
+
+def serve_line(request: Request, serve: str, prefix: str = "") -> str:
+    """The curl line for a function that has no URL until `pytest-tpf serve` gives it one."""
+    url = word(f"http://127.0.0.1:{SERVE_PORT}{escaped(prefix + request.path)}")
+    return f"{curl_line(request, url)} # after: pytest-tpf serve {word(serve)}"
+
+
+class InvokedTarget(Target):
+    def __init__(self, label: str, options: TargetOptions) -> None:
+        self.label = label
+        self._options = options
+        self._form = options.events
+        self.bare_events = self._form == "bare"
+        self._probes = 0
+
+    @abstractmethod
+    def invoke(self, event: bytes, timeout: float) -> Response:
+        """One invocation: `returned`, `threw`, or the platform's answer. Raises `NoAnswer`."""
+
+    def start(self) -> int:
+        if self._form is None:
+            self._form = self._detect_form()
+            self.bare_events = self._form == "bare"
+        calls, self._probes = self._probes, 0
+        return calls
+
+    def send(self, request: Request, timeout: float) -> Response:
+        form = self._form or "v2"
+        answer = self.invoke(self._event(request), timeout)
+        if form == "bare":
+            return answer
+        if answer.origin is Origin.APP:
+            return read_result(answer.body, form)
+        return replace(answer, status=502) if answer.origin is Origin.FUNCTION_ERROR else answer
+
+    def _event(self, request: Request) -> bytes:
+        form = self._form or "v2"
+        return request.body if form == "bare" else http_event(request, form)
+
+    def _detect_form(self) -> EventForm:
+        """The form that gets the best answer. A handler for one form may well answer the other with a 404."""
+        ranks: dict[HttpForm, tuple[bool, int]] = {}
+        for form in ("v2", "v1"):
+            answer = self._probe(http_event(PROBE, form))
+            if answer.origin is Origin.APP and is_proxy_result(answer.body):
+                result = read_result(answer.body, form)
+                if result.status < 300:
+                    return form
+                # 400 is how a handler that validates its event refuses the wrong form.
+                ranks[form] = (
+                    result.origin is Origin.BRIDGE,
+                    (result.status == 400) + (result.status >= 500),
+                )
+        return min(ranks, key=ranks.__getitem__) if ranks else "bare"
+
+    def _probe(self, event: bytes) -> Response:
+        answer = self.invoke(event, self._options.timeout)
+        self._probes += 1
+        # Lambda answers 409 while a function is being created or updated.
+        if answer.origin is Origin.THROTTLE or answer.status in (409, 500, 503):
+            raise Unreachable(answer.cause)
+        if answer.origin is Origin.PLATFORM:
+            raise SetupError(f"cannot invoke {self.label}: {answer.cause}")
+        return answer

@@ -1,0 +1,81 @@
+"""Turns what a user writes for a target into a `Target`. Each kind's libraries load only for that kind."""
+
+import re
+from enum import Enum, auto
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.targets.address import Address
+from pytest_tpf.targets.base import Target, TargetOptions
+
+_FORMS = (
+    "Give an http(s):// URL, lambda://NAME, a function's ARN, docker://IMAGE, "
+    "a path to function.zip, module:function or reference."
+)
+_NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+_ROUTE = re.compile(
+    r"(?P<base>https?://[^/?#]*[^?#]*?)(?P<route>/api/v1/[^?#]+|/pipeline/run/?)(?P<query>\?[^#]*)?(#.*)?",
+    re.IGNORECASE,
+)
+_INVOKE_PATH = re.compile(r"[^?#]*/(invocations|_lambda_)/?([?#].*)?")
+
+
+class _Kind(Enum):
+    URL = auto()
+    INVOKE_URL = auto()
+    LAMBDA = auto()
+    IMAGE = auto()
+    ZIP = auto()
+    HANDLER = auto()
+
+
+def _kind(spec: str) -> _Kind | None:
+    scheme, found, _ = spec.lower().partition("://")
+    if found and scheme in ("http", "https"):
+        return _Kind.INVOKE_URL if _INVOKE_PATH.fullmatch(spec) and not _ROUTE.fullmatch(spec) else _Kind.URL
+    if found:
+        return {"lambda": _Kind.LAMBDA, "docker": _Kind.IMAGE}.get(scheme)
+    if spec.startswith("arn:"):
+        return _Kind.LAMBDA
+    if spec.lower().endswith(".zip"):
+        return _Kind.ZIP
+    return _Kind.HANDLER if re.fullmatch(rf"(?:{_NAME}|.+\.py):{_NAME}", spec) else None
+
+
+def open_target(spec: str, options: TargetOptions) -> Target:
+    """Sends nothing and starts nothing."""
+    spec = spec.strip()
+    match _kind(spec):
+        case _Kind.URL:
+            from pytest_tpf.targets.url import UrlTarget
+
+            return UrlTarget(Address.parse(spec), options)
+        case _Kind.HANDLER:
+            from pytest_tpf.targets.imported import ImportedTarget
+
+            return ImportedTarget(spec, options)
+        # MORE
+    raise SetupError(_why_not(spec))
+
+
+def _why_not(spec: str) -> str:
+    if not spec:
+        return f"the target is empty. If it comes from a shell variable, that is not set. {_FORMS}"
+    if scheme := re.match(r"([A-Za-z][\w+.-]{0,20})://", spec):
+        return f"a target cannot start with {scheme[0]}. {_FORMS}"
+    # Anything else may hold a password or a token, and is not quoted.
+    plain = re.fullmatch(r"[\w./-]+(:\d+[\w./-]*)?", spec)
+    subject = f"the target '{spec}'" if plain else "the target"
+    if re.match(r"([^/]*@)?(localhost|[\w-]+(\.[\w-]+)+|[\w-]+:\d+)([:/?]|$)", spec):
+        return f"{subject} has no scheme. If it is a URL, start it with https:// or http://. {_FORMS}"
+    return f"{subject} is of no known kind. {_FORMS}"
+
+
+def is_ours_to_start(spec: str) -> bool:
+    """Whether we start the function, and so can give it `TargetOptions.environment`."""
+    return _kind(spec.strip()) in (_Kind.HANDLER, _Kind.IMAGE, _Kind.ZIP)
+
+
+def split_endpoint(spec: str) -> tuple[str, str | None]:
+    """For a plain URL that ends in one of TPF's routes: the URL without it, and the route."""
+    match = _ROUTE.fullmatch(spec.strip())
+    return (match["base"] + (match["query"] or ""), match["route"]) if match else (spec, None)
