@@ -15,7 +15,7 @@ MAX_REPLY_BYTES = 8 * 1024 * 1024
 # Where `pytest-tpf serve` listens, and so where curl lines point for a function that has no URL.
 SERVE_PORT = 8765
 
-# What `start` asks. It runs no step, and any answer will do.
+# What `start` asks. Any answer will do.
 PROBE = Request("GET", "/q/health/live")
 
 # How much of a function's output `logs` keeps.
@@ -33,6 +33,8 @@ class TargetOptions:
     # Where relative paths and modules are looked for.
     folder: Path = Path()
     timeout: float = 30
+    # Whether a function that we start must reach loopback servers of ours, at `host_name_for(spec)`.
+    calls_host: bool = False
 
 
 class Target(ABC):

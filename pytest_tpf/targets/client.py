@@ -18,7 +18,7 @@ _ECHOED_SECRETS = 4096
 
 
 class Client:
-    """Reads no file, variable or credential until the first call."""
+    """Reads no file, variable or credential until `prepare` or the first call."""
 
     def __init__(self, address: Address, auth: Auth) -> None:
         self.address = address
@@ -32,14 +32,16 @@ class Client:
         self._echoed: deque[str] = deque(maxlen=_ECHOED_SECRETS)
 
     def call(self, request: Request, timeout: float) -> Response:
-        connections = self._connections or self._prepare()
+        connections = self._connections or self.prepare()
         target = self.address.request_target(request.path)
         added = [("Host", self.address.authority), ("User-Agent", "pytest-tpf"), *self._headers]
         if has_body(request):
             added.append(("Content-Length", str(len(request.body))))
         signature = ""
         if self._signer:
-            signed = self._signer.sign(request.method, self.address.origin + target, request.body)
+            signed = self._signer.sign(
+                request.method, self.address.origin + target, request.headers, request.body
+            )
             signature = self._remember_signature(signed)
             added += signed
         given = {name.lower() for name, _ in request.headers}
@@ -61,7 +63,8 @@ class Client:
         if self._connections:
             self._connections.close()
 
-    def _prepare(self) -> Connections:
+    def prepare(self) -> Connections:
+        """Load the credentials, once. Raises `SetupError`."""
         with self._lock:
             if self._connections is None:
                 self._headers = credentials.secret_headers(self._auth, self.address)

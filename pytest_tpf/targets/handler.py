@@ -27,7 +27,6 @@ from pytest_tpf.targets.workers import Overdue, Worker
 Handler: TypeAlias = Callable[[Any, Any], Any]
 T = TypeVar("T")
 
-MAX_EVENT_BYTES = 6_291_456
 MAX_RESULT_BYTES = 6_291_556
 
 
@@ -63,7 +62,7 @@ def handler_target(
     *,
     overlap: bool = False,
 ) -> Target:
-    """A target for a handler that is already imported. `overlap` says that it is safe to call from threads."""
+    """A target for a handler that is already imported. `overlap` says that calls to it may overlap."""
     return HandlerTarget(function, label, options, serve, prefix, overlap=overlap)
 
 
@@ -88,9 +87,6 @@ class HandlerTarget(InvokedTarget):
         self._log = Log()
 
     def invoke(self, event: bytes, timeout: float) -> Response:
-        if len(event) > MAX_EVENT_BYTES:
-            cause = f"Lambda takes an event of at most {MAX_EVENT_BYTES:,} bytes; lower max_request_bytes"
-            return Response(413, origin=Origin.PLATFORM, cause=cause)
         with self._turn:
             context = LambdaContext(time.monotonic() + timeout)
             try:

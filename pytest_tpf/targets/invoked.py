@@ -11,7 +11,12 @@ from pytest_tpf.targets.base import PROBE, SERVE_PORT, Target, TargetOptions
 from pytest_tpf.targets.curl import curl_line, word
 from pytest_tpf.targets.events import HttpForm, http_event, is_proxy_result, read_result
 
+MAX_EVENT_BYTES = 6_291_456
 JSON_HEADERS = (("Content-Type", JSON),)
+
+
+class NoSuchFunction(SetupError):
+    """The Invoke API answered 404."""
 
 
 def returned(payload: bytes) -> Response:
@@ -49,7 +54,12 @@ class InvokedTarget(Target):
 
     def send(self, request: Request, timeout: float) -> Response:
         form = self._form or "v2"
-        answer = self.invoke(self._event(request), timeout)
+        event = self._event(request)
+        # Refused here, since the emulator would cut it short and the function would seem to refuse it.
+        if len(event) > MAX_EVENT_BYTES:
+            cause = f"Lambda takes an event of at most {MAX_EVENT_BYTES:,} bytes; lower max_request_bytes"
+            return Response(413, origin=Origin.PLATFORM, cause=cause)
+        answer = self.invoke(event, timeout)
         if form == "bare":
             return answer
         if answer.origin is Origin.APP:
@@ -83,5 +93,6 @@ class InvokedTarget(Target):
         if answer.origin is Origin.THROTTLE or answer.status in (409, 500, 503):
             raise Unreachable(answer.cause)
         if answer.origin is Origin.PLATFORM:
-            raise SetupError(f"cannot invoke {self.label}: {answer.cause}")
+            failure = NoSuchFunction if answer.status == 404 else SetupError
+            raise failure(f"cannot invoke {self.label}: {answer.cause}")
         return answer

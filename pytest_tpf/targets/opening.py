@@ -53,7 +53,22 @@ def open_target(spec: str, options: TargetOptions) -> Target:
             from pytest_tpf.targets.imported import ImportedTarget
 
             return ImportedTarget(spec, options)
-        # MORE
+        case _Kind.INVOKE_URL:
+            from pytest_tpf.targets.invoke import InvokeUrlTarget
+
+            return InvokeUrlTarget(Address.parse(spec), options)
+        case _Kind.LAMBDA:
+            from pytest_tpf.targets.aws import NamedFunctionTarget
+
+            return NamedFunctionTarget(spec, options)
+        case _Kind.IMAGE:
+            from pytest_tpf.targets.container import ImageTarget
+
+            return ImageTarget(spec, options)
+        case _Kind.ZIP:
+            from pytest_tpf.targets.container import ZipTarget
+
+            return ZipTarget(spec, options)
     raise SetupError(_why_not(spec))
 
 
@@ -73,6 +88,18 @@ def _why_not(spec: str) -> str:
 def is_ours_to_start(spec: str) -> bool:
     """Whether we start the function, and so can give it `TargetOptions.environment`."""
     return _kind(spec.strip()) in (_Kind.HANDLER, _Kind.IMAGE, _Kind.ZIP)
+
+
+def host_name_for(spec: str) -> str:
+    """The name by which a function that we start, with `calls_host`, reaches this machine's loopback.
+
+    For a container it asks the engine, and so may raise `SetupError`.
+    """
+    if _kind(spec.strip()) in (_Kind.IMAGE, _Kind.ZIP):
+        from pytest_tpf.targets.engine import host_name
+
+        return host_name()
+    return "127.0.0.1"
 
 
 def split_endpoint(spec: str) -> tuple[str, str | None]:

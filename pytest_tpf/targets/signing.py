@@ -71,16 +71,17 @@ class Signer:
             self._has_token = bool(credentials.get_frozen_credentials().token)
         self._credentials = credentials
 
-    def sign(self, method: str, url: str, body: bytes) -> Headers:
-        """The headers to add. Ours stay unsigned, since checks send them blank, repeated and malformed."""
+    def sign(self, method: str, url: str, headers: Headers, body: bytes) -> Headers:
+        """The headers to add. Only AWS's are signed: checks send the others blank, repeated and malformed."""
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
 
-        request = AWSRequest(method, url, data=body)
+        amazon = {name: value for name, value in headers if name.lower().startswith("x-amz-")}
+        request = AWSRequest(method, url, amazon, body)
         with aws_errors(NoAnswer):
             credentials = self._credentials.get_frozen_credentials()
         SigV4Auth(credentials, self._service, self._region).add_auth(request)
-        return tuple(request.headers.items())
+        return tuple(pair for pair in request.headers.items() if pair[0] not in amazon)
 
     def curl_arguments(self) -> list[str]:
         scope = word(f"aws:amz:{self._region}:{self._service}")

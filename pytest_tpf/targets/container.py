@@ -1,0 +1,135 @@
+"""`docker://IMAGE` and function.zip: a function that we run in a container."""
+
+import re
+import tarfile
+import tempfile
+import time
+import zipfile
+from abc import abstractmethod
+from pathlib import Path
+from typing import IO
+
+from pytest_tpf.contract.messages import Request, Unreachable
+from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.archive import open_archive, sha256
+from pytest_tpf.settings import Auth
+from pytest_tpf.targets.address import Address
+from pytest_tpf.targets.base import TargetOptions
+from pytest_tpf.targets.client import Client
+from pytest_tpf.targets.engine import LOOPBACK
+from pytest_tpf.targets.invoke import InvokeApiTarget
+from pytest_tpf.targets.invoked import serve_line
+from pytest_tpf.targets.lifecycle import Container
+
+QUARKUS_HANDLER = "io.quarkus.amazon.lambda.runtime.QuarkusStreamHandler::handleRequest"
+_POLL_SECONDS = 0.05
+_SHOWN_LOG_CHARACTERS = 4000
+
+
+class _ContainerTarget(InvokeApiTarget):
+    def __init__(self, spec: str, image: str, options: TargetOptions) -> None:
+        super().__init__(spec, options)
+        environment = {**options.containers.environment, **options.environment}
+        self._container = Container(image, environment, calls_host=options.calls_host)
+        self._path = "/2015-03-31/functions/function/invocations"
+        self._port: int | None = None
+
+    @abstractmethod
+    def _run(self) -> int:
+        """Start the container, and return its port."""
+
+    def start(self) -> int:
+        try:
+            if self._port is None:
+                self._port = self._run()
+            self._await_emulator()
+            return super().start()
+        except SetupError as error:
+            self.close()
+            logs = self.logs()[-_SHOWN_LOG_CHARACTERS:].strip()
+            raise SetupError(f"{error}\nThe end of its log:\n{logs}" if logs else str(error)) from None
+        except KeyboardInterrupt:
+            self.close()
+            raise
+
+    def again(self, request: Request) -> str:
+        return serve_line(request, self.label)
+
+    def logs(self) -> str:
+        return self._container.logs()
+
+    def close(self) -> None:
+        self._container.remove()
+        super().close()
+
+    def _connect(self) -> Client:
+        if self._port is None:
+            raise Unreachable(f"{self.label} has not been started")
+        # The run's credentials are for its other targets.
+        return Client(Address("http", LOOPBACK, self._port), Auth())
+
+    def _await_emulator(self) -> None:
+        deadline = time.monotonic() + self._options.timeout
+        while True:
+            if (code := self._container.exit_code()) is not None:
+                raise SetupError(
+                    f"the container of {self.label} exited with code {code} as it started. Its image must "
+                    "run the Runtime Interface Emulator on port 8080, as AWS's base images do."
+                )
+            try:
+                # Docker accepts a connection before anything listens. The emulator's 404 invokes nothing.
+                self._connected().call(Request("GET", "/"), self._options.timeout)
+                return
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise Unreachable(
+                        f"nothing answers on port 8080 in the container of {self.label}"
+                    ) from None
+                time.sleep(_POLL_SECONDS)
+
+
+class ImageTarget(_ContainerTarget):
+    def __init__(self, spec: str, options: TargetOptions) -> None:
+        image = spec.partition("://")[2]
+        if not re.fullmatch(r"\w[\w.:/-]*(@sha256:[0-9a-f]{64})?", image, re.ASCII):
+            raise SetupError("the target does not name an image. Write docker://IMAGE or docker://IMAGE:TAG.")
+        super().__init__(spec, image, options)
+
+    def _run(self) -> int:
+        port = self._container.run()
+        self.artifact_sha256 = self._container.image_id.removeprefix("sha256:")
+        return port
+
+
+class ZipTarget(_ContainerTarget):
+    def __init__(self, spec: str, options: TargetOptions) -> None:
+        super().__init__(spec, options.containers.java_image, options)
+        self._zip = options.folder / Path(spec).expanduser()
+
+    def _run(self) -> int:
+        with tempfile.TemporaryFile() as files:
+            with open_archive(self._zip) as archive:
+                if "bootstrap" in archive.namelist():
+                    raise SetupError(
+                        f"{self._zip} is a native build, which the Java runtime cannot run. "
+                        "Put it in an image on AWS's `provided` base image, and give docker://IMAGE."
+                    )
+                _repack(archive, files)
+            self.artifact_sha256 = sha256(self._zip)
+            files.seek(0)
+            return self._container.run([QUARKUS_HANDLER], files)
+
+
+def _repack(archive: zipfile.ZipFile, into: IO[bytes]) -> None:
+    """Write the zip as a tar of /var/task. Entries become plain files and folders, so no link leads out."""
+    with tarfile.open(fileobj=into, mode="w") as tar:
+        for entry in archive.infolist():
+            member = tarfile.TarInfo(f"var/task/{entry.filename}")
+            member.mode = 0o755
+            if entry.is_dir():
+                member.type = tarfile.DIRTYPE
+                tar.addfile(member)
+            else:
+                member.size = entry.file_size
+                with archive.open(entry) as content:
+                    tar.addfile(member, content)

@@ -1,0 +1,61 @@
+"""Keeps calls to one emulator apart: a second call in flight crashes the Runtime Interface Emulator."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+
+from pytest_tpf.contract.messages import Response, TimedOut
+from pytest_tpf.targets.address import Address, is_loopback
+from pytest_tpf.targets.workers import Worker
+
+# Longer than any function may run.
+_LONGEST_CALL = 1830.0
+
+
+class Turns:
+    """A call that times out keeps its connection, and its turn, until the emulator answers it."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._worker = Worker()
+        self._current: Future[Response] | None = None
+        self._abandoned_at: float | None = None
+
+    def take(self, call: Callable[[float], Response], timeout: float) -> Response:
+        """`timeout` starts when the turn does. A call that timed out is waited for one more `timeout`."""
+        with self._changed:
+            while self._current and not self._current.done():
+                left = None if self._abandoned_at is None else self._abandoned_at + timeout - time.monotonic()
+                if left is not None and left <= 0:
+                    raise TimedOut("not sent: the emulator is still running an earlier call that timed out")
+                self._changed.wait(left)
+            self._abandoned_at = None
+            current = self._current = self._worker.submit(partial(call, _LONGEST_CALL))
+            current.add_done_callback(self._wake)
+        try:
+            if wait([current], timeout).done:
+                return current.result()
+            raise TimedOut(f"no complete answer within {timeout:g} s")
+        finally:
+            with self._changed:
+                if not current.done():
+                    self._abandoned_at = time.monotonic()
+                    self._changed.notify_all()
+
+    def _wake(self, finished: Future[Response]) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+
+_lock = threading.Lock()
+_turns: dict[tuple[str, int], Turns] = {}
+
+
+def turns_at(address: Address) -> Turns:
+    key = ("localhost" if is_loopback(address.host) else address.host, address.port)
+    with _lock:
+        if key not in _turns:
+            _turns[key] = Turns()
+        return _turns[key]
