@@ -1,0 +1,35 @@
+"""Small things that tests of targets share."""
+
+import json
+import socket
+import time
+from contextlib import closing, contextmanager
+
+from pytest_tpf.contract.messages import JSON, Request
+from pytest_tpf.targets.base import TargetOptions
+from pytest_tpf.targets.opening import open_target
+
+INVOKE_PATH = "/2015-03-31/functions/function/invocations"
+
+
+def post(**event):
+    return Request("POST", "/", (("Content-Type", JSON),), json.dumps(event).encode())
+
+
+@contextmanager
+def started(spec, **options):
+    with closing(open_target(spec, TargetOptions(**options))) as target:
+        target.start()
+        yield target
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
