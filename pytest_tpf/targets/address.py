@@ -53,6 +53,11 @@ class Address:
                 f"{what} has a port that is not a number from 1 to 65535. "
                 "If it holds a password, percent-encode that."
             )
+        # In me:12/34@example.com the host is "me", and the rest of the password would be shown as a path.
+        if parts.port and "@" in parts.path:
+            raise SetupError(
+                f"{what} has an @ after its port. Write a password's / as %2F, and a path's @ as %40."
+            )
         login = f"{parts.username}:{parts.password or ''}" if parts.username or parts.password else ""
         return cls(parts.scheme, host, port, escaped(parts.path), escaped(parts.query), unquote(login))
 

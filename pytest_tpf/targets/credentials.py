@@ -4,7 +4,7 @@ import base64
 import os
 import re
 import ssl
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import quote, unquote, unquote_plus
 
 from pytest_tpf.contract.messages import Headers
 from pytest_tpf.errors import SetupError
@@ -46,7 +46,7 @@ def secrets_of(headers: Headers, address: Address) -> set[str]:
         if name.lower() == "cookie":
             secrets.update(cookie.partition("=")[2].strip() for cookie in value.split(";"))
     user, _, password = address.login.partition(":")
-    secrets.update((address.login, password or user))
+    secrets.update((address.login, password or user, quote(password or user, safe="")))
     for _, value in address.query_pairs:
         secrets.update((value, unquote(value), unquote_plus(value)))
     return secrets - {""}

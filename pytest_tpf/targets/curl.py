@@ -29,11 +29,13 @@ def curl_line(request: Request, url: str, arguments: Sequence[str] = ()) -> str:
     for name, value in request.headers:
         # To curl, "Name;" is a blank header and "Name:" is none.
         words += ["-H", word(f"{name}: {value}" if value.strip(" \t") else f"{name};")]
-    if header(request.headers, "accept") is None:
+    # curl would sign a header that it was told to leave out.
+    exact = "--aws-sigv4" not in arguments
+    if exact and header(request.headers, "accept") is None:
         words += ["-H", "Accept:"]
     if not has_body(request):
         return " ".join(words)
-    if header(request.headers, "content-type") is None:
+    if exact and header(request.headers, "content-type") is None:
         words += ["-H", "Content-Type:"]
     body = request.body
     if len(body) > _MAX_INLINE_BYTES:

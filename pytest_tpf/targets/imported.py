@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import traceback
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,10 +17,17 @@ from pytest_tpf.targets.base import TargetOptions
 from pytest_tpf.targets.handler import Handler, HandlerTarget
 from pytest_tpf.targets.workers import Overdue
 
+
+@dataclass
+class _Variable:
+    before: str | None
+    value: str
+    users: set["ImportedTarget"] = field(default_factory=set)
+
+
 # One process has one environment and one path, which every imported handler shares.
 _process = threading.Lock()
-_first_values: dict[str, str | None] = {}
-_setters: dict[str, list["ImportedTarget"]] = {}
+_variables: dict[str, _Variable] = {}
 
 
 def _not_started(event: Any, context: Any) -> None:
@@ -58,8 +66,13 @@ class ImportedTarget(HandlerTarget):
             self._paths.insert(0, str(self._file().parent))
         sys.path[:0] = self._paths
         for name, value in self._options.environment.items():
-            _first_values.setdefault(name, os.environ.get(name))
-            _setters.setdefault(name, []).append(self)
+            variable = _variables.setdefault(name, _Variable(os.environ.get(name), value))
+            if variable.value != value:
+                raise SetupError(
+                    f"{self.label} and another imported handler need two values for {name}, but they share "
+                    "this process. Run one with `pytest-tpf serve`, and give its URL."
+                )
+            variable.users.add(self)
             os.environ[name] = value
 
     def _leave_process(self) -> None:
@@ -67,14 +80,13 @@ class ImportedTarget(HandlerTarget):
             if path in sys.path:
                 sys.path.remove(path)
         self._paths = []
-        for name, setters in _setters.items():
-            if self in setters:
-                setters.remove(self)
-                value = setters[-1]._options.environment[name] if setters else _first_values.pop(name)
-                if value is None:
-                    os.environ.pop(name, None)
-                else:
-                    os.environ[name] = value
+        for name, variable in list(_variables.items()):
+            variable.users.discard(self)
+            if not variable.users:
+                del _variables[name]
+                os.environ.pop(name, None)
+                if variable.before is not None:
+                    os.environ[name] = variable.before
 
     def _file(self) -> Path:
         return (self._options.folder / Path(self._module).expanduser()).resolve()

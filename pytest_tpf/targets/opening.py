@@ -13,7 +13,7 @@ _FORMS = (
 )
 _NAME = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
 _ROUTE = re.compile(
-    r"(?P<base>https?://[^/?#]*[^?#]*?)(?P<route>/api/v1/[^?#]+|/pipeline/run/?)(?P<query>\?[^#]*)?(#.*)?",
+    r"(?P<base>https?://[^/?#]+(?:/[^?#]*?)??)(?P<route>/api/v1/[^?#]+|/pipeline/run/?)(?P<query>\?[^#]*)?(#.*)?",
     re.IGNORECASE,
 )
 _INVOKE_PATH = re.compile(r"[^?#]*/(invocations|_lambda_)/?([?#].*)?")
@@ -106,3 +106,8 @@ def split_endpoint(spec: str) -> tuple[str, str | None]:
     """For a plain URL that ends in one of TPF's routes: the URL without it, and the route."""
     match = _ROUTE.fullmatch(spec.strip())
     return (match["base"] + (match["query"] or ""), match["route"]) if match else (spec, None)
+
+
+def is_plain_url(spec: str) -> bool:
+    """Whether calls go out as they are, and not as events."""
+    return _kind(spec.strip()) is _Kind.URL

@@ -5,12 +5,13 @@ import re
 import socket
 import threading
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from typing import Self
 
 import h11
 
-from pytest_tpf.contract.messages import Request, Response, TimedOut
+from pytest_tpf.contract.messages import JSON, Request, Response, TimedOut
 from pytest_tpf.errors import SetupError
 from pytest_tpf.targets.base import MAX_REPLY_BYTES
 
@@ -28,6 +29,7 @@ _HOP_BY_HOP = frozenset(
     }
 )
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
+_JSON = (("Content-Type", JSON),)
 _TEXT = (("Content-Type", "text/plain; charset=utf-8"),)
 _MAX_HEAD_BYTES = 1024 * 1024
 
@@ -92,7 +94,7 @@ class LoopbackServer:
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             try:
                 while request := _receive(peer, http):
-                    peer.sendall(_encode(http, self._answer(request), head_only=request.method == "HEAD"))
+                    peer.sendall(self._answer(http, request))
                     if http.our_state is not h11.DONE:
                         break
                     http.start_next_cycle()
@@ -100,15 +102,14 @@ class LoopbackServer:
                 peer.sendall(_encode(http, Response(error.error_status_hint)))
         self._peers.discard(peer)
 
-    def _answer(self, request: Request) -> Response:
+    def _answer(self, http: h11.Connection, request: Request) -> bytes:
+        encode = partial(_encode, http, head_only=request.method == "HEAD")
         try:
-            return self._handle(request)
+            return encode(self._handle(request))
         except TimedOut:
-            return Response(
-                504, (("Content-Type", "application/json"),), b'{"message": "Endpoint request timed out"}'
-            )
+            return encode(Response(504, _JSON, b'{"message": "Endpoint request timed out"}'))
         except Exception as error:
-            return Response(502, _TEXT, f"{type(error).__name__}: {error}".encode(errors="replace"))
+            return encode(Response(502, _TEXT, f"{type(error).__name__}: {error}".encode(errors="replace")))
 
 
 def _receive(peer: socket.socket, http: h11.Connection) -> Request | None:

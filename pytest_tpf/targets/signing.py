@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlsplit
 
 from pytest_tpf.contract.messages import Headers, NoAnswer
 from pytest_tpf.errors import SetupError
@@ -77,7 +78,9 @@ class Signer:
         from botocore.awsrequest import AWSRequest
 
         amazon = {name: value for name, value in headers if name.lower().startswith("x-amz-")}
-        request = AWSRequest(method, url, amazon, body)
+        # botocore signs parameters in AWS's canonical spelling, but a URL's query as it was typed.
+        parameters = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+        request = AWSRequest(method, url, amazon, body, parameters)
         with aws_errors(NoAnswer):
             credentials = self._credentials.get_frozen_credentials()
         SigV4Auth(credentials, self._service, self._region).add_auth(request)
