@@ -20,6 +20,10 @@ class Outcome(StrEnum):
     ERROR = "error"
 
 
+BROKEN = frozenset({Outcome.FAILED, Outcome.WARNED, Outcome.WAIVED})
+JUDGED = BROKEN | {Outcome.PASSED}
+
+
 class Verdict(StrEnum):
     PASS = "pass"
     FAIL = "fail"
@@ -62,6 +66,10 @@ class PlannedCheck(Record):
     step: str
     wire: WireName | None = None
 
+    @property
+    def key(self) -> tuple[str, str, WireName | None]:
+        return self.requirement, self.step, self.wire
+
 
 class Result(PlannedCheck):
     suite: str
@@ -73,6 +81,10 @@ class Result(PlannedCheck):
     findings: tuple[Finding, ...] = ()
     # The reason of the waiver that covers it.
     waiver: str | None = None
+    # The last day on which that waiver holds.
+    waiver_expires: datetime.date | None = None
+    # How to mend it, where the fault is the team's own.
+    fix: str = ""
 
 
 class Latency(Record):
@@ -122,3 +134,5 @@ class Report(Record):
     throttled_calls: int = 0
     # What else a reader should know, such as a waiver that has expired.
     notes: tuple[str, ...] = ()
+    # SHA-256 of everything else in the file. It is set as the file is written.
+    digest: str | None = None

@@ -1,0 +1,110 @@
+"""Gathers results that say the same thing, so that every format says it once."""
+
+import datetime
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pytest_tpf.contract.known_faults import KNOWN_FAULTS, KnownFault
+from pytest_tpf.report.model import Finding, Outcome, PlannedCheck, Report, Result
+from pytest_tpf.report.text import some_of
+
+
+@dataclass
+class Problem:
+    """One requirement, broken by one party, on any number of steps."""
+
+    # None is the team's own fault.
+    fault: KnownFault | None
+    results: list[Result] = field(default_factory=list)
+    cases: list[tuple[Result, Finding]] = field(default_factory=list)
+
+    @property
+    def first(self) -> Result:
+        return self.results[0]
+
+    @property
+    def other_cases(self) -> list[str]:
+        """What else was sent to the same effect."""
+        return list(dict.fromkeys(finding.sent for _, finding in self.cases))[1:]
+
+
+class Places:
+    """Names steps, with their wires where a report has several."""
+
+    def __init__(self, checks: Iterable[PlannedCheck]) -> None:
+        self.several_wires = len({check.wire for check in checks} - {None}) > 1
+
+    @classmethod
+    def of(cls, report: Report) -> "Places":
+        return cls([*report.plan, *report.results])
+
+    def name(self, check: PlannedCheck) -> str:
+        return f"{check.step}@{check.wire}" if self.several_wires and check.wire else check.step
+
+    def names(self, checks: Iterable[PlannedCheck]) -> str:
+        return some_of(map(self.name, checks), 8)
+
+
+def problems(results: Iterable[Result], outcome: Outcome) -> list[Problem]:
+    """The results of one outcome, by requirement and fault. The team's own come first."""
+    found: dict[tuple[object, ...], Problem] = {}
+    for result in results:
+        if result.outcome is not outcome:
+            continue
+        for fault_id in dict.fromkeys(finding.known_fault for finding in result.findings) or [None]:
+            key = (result.requirement, result.level, fault_id, waiver_terms(result))
+            problem = found.setdefault(key, Problem(_known_fault(fault_id)))
+            problem.results.append(result)
+            problem.cases += [(result, each) for each in result.findings if each.known_fault == fault_id]
+    order = {fault_id: index for index, fault_id in enumerate(KNOWN_FAULTS)}
+    return sorted(found.values(), key=lambda each: order.get(each.fault.id, len(order)) if each.fault else -1)
+
+
+def by_message(results: Iterable[Result], outcome: Outcome) -> dict[str, list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        if result.outcome is outcome:
+            groups[result.message].append(result)
+    return groups
+
+
+def requirement_names(checks: Iterable[PlannedCheck]) -> str:
+    return some_of((check.requirement for check in checks), 2)
+
+
+def steps_not_called(report: Report) -> dict[str, str]:
+    """Each reason, with the steps that it kept from being called."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for step in report.steps:
+        if step.not_called:
+            groups[step.not_called].append(step.name)
+    return {reason: ", ".join(dict.fromkeys(names)) for reason, names in groups.items()}
+
+
+def waiver_terms(result: Result) -> str:
+    until = f" (until {result.waiver_expires})" if result.waiver_expires else ""
+    return f"{result.waiver}{until}" if result.waiver else ""
+
+
+def provenance(report: Report) -> dict[str, str]:
+    """What was judged, when and how."""
+    facts = {}
+    if report.pipeline:
+        facts["Pipeline"] = f"{report.pipeline.name}, from {report.pipeline.source}"
+        if report.pipeline.sha256:
+            facts["Pipeline SHA-256"] = report.pipeline.sha256
+    throttled = f", {report.throttled_calls:,} throttled" if report.throttled_calls else ""
+    return facts | {
+        "Started": f"{report.started_at.astimezone(datetime.UTC):%Y-%m-%d %H:%M:%S} UTC",
+        "Took": f"{(report.finished_at - report.started_at).total_seconds():.1f} s",
+        "Calls": f"{report.calls:,}{throttled}",
+        "Settings": f"depth {report.depth}, seed {report.seed}{', strict' if report.strict else ''}",
+        "Tool": f"pytest-tpf {report.tool_version}",
+    }
+
+
+def _known_fault(fault_id: str | None) -> KnownFault | None:
+    if fault_id is None:
+        return None
+    return KNOWN_FAULTS.get(fault_id) or KnownFault(fault_id, "Known to a later pytest-tpf.", "See its docs.")

@@ -1,0 +1,119 @@
+"""summary.md: the verdict and what broke, for a CI job's front page."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from pytest_tpf.report.grouping import (
+    Places,
+    Problem,
+    by_message,
+    problems,
+    provenance,
+    requirement_names,
+    steps_not_called,
+    waiver_terms,
+)
+from pytest_tpf.report.model import Outcome, Report
+from pytest_tpf.report.redaction import clip
+from pytest_tpf.report.text import inert_command, some_of, visible
+from pytest_tpf.report.verdict import explanation, tally
+
+# GitHub drops a step's whole summary if it passes 1 MiB.
+_MAX_BYTES = 500_000
+_MAX_COMMAND = 4000
+
+
+def render_markdown(report: Report) -> str:
+    blocks, size = [], 0
+    for block in _blocks(report):
+        size += len(block.encode())
+        if size > _MAX_BYTES:
+            blocks.append("The rest is in report.html.")
+            break
+        blocks.append(block)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    places = Places.of(report)
+    results = report.results
+
+    def messages(outcome: Outcome) -> list[str]:
+        return [
+            f"- {_prose(requirement_names(group))} on {_prose(places.names(group))}: {_prose(message)}"
+            for message, group in by_message(results, outcome).items()
+        ]
+
+    yield f"## TPF verdict: {report.verdict.upper()}"
+    yield f"**{tally(results)}**"
+    yield from map(_prose, explanation(report))
+    sections = {
+        "Failed": [_problem(problem, places) for problem in problems(results, Outcome.FAILED)],
+        "Not judged": messages(Outcome.ERROR),
+        "Warned": [_problem(problem, places) for problem in problems(results, Outcome.WARNED)],
+        "Waived": [
+            f"- {_title(problem, places)}: {_prose(waiver_terms(problem.first))}"
+            for problem in problems(results, Outcome.WAIVED)
+        ],
+        "Unverified": messages(Outcome.UNVERIFIED),
+        "Not called": [f"- {_prose(f'{steps}: {why}')}" for why, steps in steps_not_called(report).items()],
+        "Notes": [f"- {_prose(note)}" for note in report.notes],
+    }
+    for title, blocks in sections.items():
+        if blocks:
+            yield f"### {title}"
+            yield from blocks
+    yield "### What was judged"
+    yield "\n".join(f"- {name}: {_prose(value)}" for name, value in provenance(report).items())
+    if called := [step for step in report.steps if not step.not_called]:
+        rows = [
+            _row([step.name, step.shape, step.wire, step.target, step.artifact_sha256, step.version])
+            for step in called
+        ]
+        yield "\n".join(
+            ["| Step | Shape | Wire | Target | Artifact SHA-256 | Version |", "|---" * 6 + "|", *rows]
+        )
+
+
+def _title(problem: Problem, places: Places) -> str:
+    return f"**{_prose(problem.first.requirement)}** on {_prose(places.names(problem.results))}"
+
+
+def _problem(problem: Problem, places: Places) -> str:
+    result, fault = problem.first, problem.fault
+    if fault:
+        blame = f"TPF's own fault ({fault.id}): {fault.summary} Way round: {fault.way_round}"
+    else:
+        blame = f"This deployment's fault. {result.fix}"
+    parts = [f"{_title(problem, places)} ({result.level}): {_prose(result.sentence)}", _prose(blame)]
+    if not problem.cases:
+        return "\n\n".join([*parts, _prose(result.message)])
+    finding = problem.cases[0][1]
+    rows = {
+        "sent": finding.sent,
+        "expected": finding.expected,
+        "got": finding.got,
+        "also": some_of(problem.other_cases, 3, "; "),
+    }
+    lines = [f"{name:<10}{clip(visible(text), 400)}" for name, text in rows.items() if text]
+    if finding.exchange:
+        again = inert_command(finding.exchange.again)
+        lines.append(f"{'again':<10}{again if len(again) <= _MAX_COMMAND else 'see report.html'}")
+    # No line can close the fence, since each starts with its label.
+    return "\n\n".join([*parts, "\n".join(["```text", *lines, "```"])])
+
+
+def _row(cells: Iterable[str | None]) -> str:
+    return f"| {' | '.join(_prose(cell or '') for cell in cells)} |"
+
+
+def _prose(text: str) -> str:
+    """Text with no markup, links or mentions. GitHub finds the last two through escapes, but not in code."""
+
+    def plain(word: re.Match[str]) -> str:
+        if re.search(r"://|www\.|@|#\d", word[0], re.IGNORECASE):
+            return "`" + word[0].replace("`", "'").replace("|", "%7C") + "`"
+        return re.sub(r"[\\`*_\[\]<>&|~$#!]", r"\\\g<0>", word[0])
+
+    escaped = re.sub(r"\S+", plain, visible(clip(text, 2000)).strip())
+    return re.sub(r"^(\d*)([-+=.)])(?=\s|[-=]|$)", r"\1\\\2", escaped)

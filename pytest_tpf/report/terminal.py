@@ -1,0 +1,152 @@
+"""The summary that ends a run. The worst comes last, where a CI log opens."""
+
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from pytest_tpf.report.grouping import (
+    Places,
+    Problem,
+    by_message,
+    problems,
+    requirement_names,
+    steps_not_called,
+    waiver_terms,
+)
+from pytest_tpf.report.model import Outcome, Report, Result, Verdict
+from pytest_tpf.report.redaction import clip
+from pytest_tpf.report.text import inert, inert_command, some_of, visible, visible_lines
+from pytest_tpf.report.verdict import explanation, tally
+
+Style = Literal["", "bold", "red", "yellow", "green", "dim"]
+
+
+class Line(NamedTuple):
+    text: str
+    style: Style = ""
+
+
+BLANK = Line("")
+VERDICT_STYLES: dict[Verdict, Style] = {
+    Verdict.PASS: "green",
+    Verdict.FAIL: "red",
+    Verdict.INCOMPLETE: "yellow",
+}
+_STYLES: dict[Outcome, Style] = {Outcome.FAILED: "red", Outcome.ERROR: "red", Outcome.WARNED: "yellow"}
+_WIDTH = 120
+_LOG_LINES = 12
+
+
+def summary_lines(report: Report) -> list[Line]:
+    lines = [*result_lines(report.results, Places.of(report))]
+    remarks = [
+        *(f"Not called: {steps}: {reason}" for reason, steps in steps_not_called(report).items()),
+        *(f"Note: {note}" for note in report.notes),
+        *explanation(report),
+    ]
+    for remark in remarks:
+        lines += paragraph(remark)
+    lines.append(
+        Line(
+            f"TPF verdict: {report.verdict.upper()} ({tally(report.results)})", VERDICT_STYLES[report.verdict]
+        )
+    )
+    return made_inert(lines)
+
+
+def problem_lines(result: Result) -> list[Line]:
+    """All that the summary would say if this were the only result."""
+    return made_inert(result_lines([result], Places([result])))[:-1]
+
+
+def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
+    """A block for everything that did not pass, each followed by a blank line."""
+    results = list(results)
+    explained: set[str] = set()
+    if unverified := by_message(results, Outcome.UNVERIFIED):
+        for message, group in unverified.items():
+            yield Line(f"UNVERIFIED {requirement_names(group)} [{places.names(group)}]", "dim")
+            yield from paragraph(message, "  ", "dim")
+        yield BLANK
+    if waived := problems(results, Outcome.WAIVED):
+        for problem in waived:
+            yield _heading(problem, places)
+            yield from paragraph(waiver_terms(problem.first), "  ", "dim")
+        yield BLANK
+    # The team's own faults go last, nearest to the verdict.
+    for problem in sorted(problems(results, Outcome.WARNED), key=lambda each: each.fault is None):
+        yield from _block(problem, places, explained)
+    for message, group in by_message(results, Outcome.ERROR).items():
+        yield Line(f"ERROR {requirement_names(group)} [{places.names(group)}]", "red")
+        yield from paragraph(message, "  ")
+        yield BLANK
+    for problem in sorted(problems(results, Outcome.FAILED), key=lambda each: each.fault is None):
+        yield from _block(problem, places, explained)
+
+
+def made_inert(lines: Iterable[Line]) -> list[Line]:
+    return [Line(inert(text), style) for text, style in lines]
+
+
+def paragraph(text: str, lead: str = "", style: Style = "") -> list[Line]:
+    """Text folded to the width of a screen. Later lines are indented under the first."""
+    indent = " " * (len(lead) or 2)
+    lines: list[str] = []
+    for part in visible_lines(text).splitlines():
+        lines += textwrap.wrap(
+            part,
+            _WIDTH,
+            initial_indent=indent if lines else lead,
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return [Line(line, style) for line in lines]
+
+
+def _heading(problem: Problem, places: Places) -> Line:
+    result = problem.first
+    text = f"{result.outcome.upper()} {result.requirement} [{places.names(problem.results)}]  {result.level}"
+    return Line(text, _STYLES.get(result.outcome, "dim"))
+
+
+def _label(name: str) -> str:
+    return f"  {name:<10}"
+
+
+def _block(problem: Problem, places: Places, explained: set[str]) -> Iterator[Line]:
+    result = problem.first
+    yield _heading(problem, places)
+    yield from paragraph(result.sentence, "  ", "bold")
+    exchange = None
+    if problem.cases:
+        finding = problem.cases[0][1]
+        exchange = next((each.exchange for _, each in problem.cases if each.exchange), None)
+        for name, text in (("sent", finding.sent), ("expected", finding.expected), ("got", finding.got)):
+            if text:
+                yield Line(_label(name) + clip(visible(text), 400))
+        if problem.other_cases:
+            others = (textwrap.shorten(visible(sent), 60, placeholder="…") for sent in problem.other_cases)
+            yield from paragraph(some_of(others, 3, "; "), _label("also"))
+    else:
+        yield from paragraph(result.message, "  ")
+    yield from _blame(problem, explained)
+    if exchange and exchange.logs.strip() and result.outcome is Outcome.FAILED:
+        for index, line in enumerate(visible_lines(exchange.logs).splitlines()[-_LOG_LINES:]):
+            yield Line(f"{_label('' if index else 'logs')}| {clip(line, 200)}", "dim")
+    if exchange and exchange.again:
+        yield Line(_label("again") + inert_command(exchange.again), "dim")
+    yield BLANK
+
+
+def _blame(problem: Problem, explained: set[str]) -> Iterator[Line]:
+    fault = problem.fault
+    if fault is None:
+        yield Line(_label("fault") + "this deployment's: it matches no known fault of TPF")
+        yield from paragraph(problem.first.fix, _label("fix"))
+    elif fault.id in explained:
+        yield Line(_label("fault") + f"TPF's own ({fault.id}), as above")
+    else:
+        explained.add(fault.id)
+        yield from paragraph(f"TPF's own ({fault.id}): {fault.summary}", _label("fault"))
+        yield from paragraph(fault.way_round, _label("way round"))

@@ -1,0 +1,128 @@
+"""Waivers: which results they cover, and which of them need attention."""
+
+import datetime
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from pytest_tpf.contract.known_faults import KNOWN_FAULTS
+from pytest_tpf.contract.shapes import name_key, slug
+from pytest_tpf.errors import unknown_name
+from pytest_tpf.report.model import BROKEN, Outcome, PlannedCheck, Result
+from pytest_tpf.report.verdict import not_run
+from pytest_tpf.settings import Waiver
+
+
+def covering(waivers: Iterable[Waiver], requirement: str, step: str, today: datetime.date) -> Waiver | None:
+    """The longest-lasting waiver in date for a requirement, or a known fault's id, on a step."""
+    matching = (
+        waiver
+        for waiver in waivers
+        if _last_day(waiver) >= today and _names(waiver, requirement) and _names_step(waiver, step)
+    )
+    return max(matching, key=_last_day, default=None)
+
+
+def known_faults_behind(result: Result) -> list[str]:
+    """The known faults that explain all of a result's findings; none if any is the team's own."""
+    faults = [finding.known_fault for finding in result.findings]
+    return [] if None in faults else list(dict.fromkeys(filter(None, faults)))
+
+
+def waivers_for(result: Result, waivers: Sequence[Waiver], today: datetime.date) -> list[Waiver]:
+    """The waivers that together cover a result; none if any part of it is left uncovered."""
+    if whole := covering(waivers, result.requirement, result.step, today):
+        return [whole]
+    each = [covering(waivers, fault, result.step, today) for fault in known_faults_behind(result)]
+    return [] if None in each else list(filter(None, each))
+
+
+def apply_waivers(
+    results: Iterable[Result],
+    waivers: Iterable[Waiver],
+    plan: Iterable[PlannedCheck],
+    known_requirements: Iterable[str],
+    today: datetime.date,
+) -> tuple[list[Result], list[str]]:
+    """The results with covered failures and warnings waived, and a note on each waiver that does nothing."""
+    results, waivers, plan = list(results), list(waivers), list(plan)
+    names = [*known_requirements, *KNOWN_FAULTS]
+    notes = [
+        f"The waiver of {waiver.requirement}{'' if waiver.step == '*' else f' on {waiver.step}'} {trouble}"
+        for waiver in waivers
+        if (trouble := _trouble(waiver, results, plan, names, today))
+    ]
+    return [_waived(result, waivers, today) for result in results], list(dict.fromkeys(notes))
+
+
+def _waived(result: Result, waivers: Sequence[Waiver], today: datetime.date) -> Result:
+    if result.outcome not in (Outcome.FAILED, Outcome.WARNED):
+        return result
+    used = waivers_for(result, waivers, today)
+    if not used:
+        return result
+    return result.model_copy(
+        update={
+            "outcome": Outcome.WAIVED,
+            "waiver": "; ".join(dict.fromkeys(waiver.reason for waiver in used)),
+            "waiver_expires": min(used, key=_last_day).expires,
+        }
+    )
+
+
+def _trouble(
+    waiver: Waiver, results: list[Result], plan: list[PlannedCheck], names: list[str], today: datetime.date
+) -> str | None:
+    if _last_day(waiver) < today:
+        return f"expired on {waiver.expires}, and waives nothing. Its reason was: {waiver.reason}"
+    if not any(_names(waiver, name) for name in names):
+        is_fault = re.fullmatch(r"[Kk]\d+", waiver.requirement)
+        if is_fault:
+            return f"matches nothing: the known faults are K1 to K{len(KNOWN_FAULTS)}."
+        return f"matches nothing: {unknown_name('requirement', waiver.requirement, names)}"
+    steps = list(dict.fromkeys(check.step for check in plan))
+    named_steps = {step for step in steps if _names_step(waiver, step)}
+    if steps and not named_steps:
+        return f"matches nothing: {unknown_name('step', slug(waiver.step), steps)}"
+
+    # A known fault can show under any requirement.
+    by_fault = any(_names(waiver, fault) for fault in KNOWN_FAULTS)
+
+    def concerns(check: PlannedCheck) -> bool:
+        return check.step in named_steps and (by_fault or _names(waiver, check.requirement))
+
+    seen = [result for result in results if concerns(result)]
+    outcomes = {result.outcome for result in seen}
+    if any(_is_about(waiver, result) for result in seen):
+        return None
+    # What was not looked at may still be broken.
+    if not steps or Outcome.ERROR in outcomes or any(map(concerns, not_run(plan, results))):
+        return None
+    if by_fault:
+        return "was not needed: this run did not meet that fault."
+    if Outcome.UNVERIFIED in outcomes:
+        return None
+    if Outcome.PASSED in outcomes:
+        return "is no longer needed: the requirement now passes. Remove it."
+    return "matches nothing: the requirement does not apply there."
+
+
+def _is_about(waiver: Waiver, result: Result) -> bool:
+    names = [result.requirement, *(finding.known_fault for finding in result.findings)]
+    return result.outcome in BROKEN and any(_names(waiver, name) for name in names if name)
+
+
+def _last_day(waiver: Waiver) -> datetime.date:
+    return waiver.expires or datetime.date.max
+
+
+def _names(waiver: Waiver, requirement: str) -> bool:
+    return fnmatchcase(requirement.lower(), waiver.requirement.lower())
+
+
+def _names_step(waiver: Waiver, step: str) -> bool:
+    if not re.search(r"[*?\[]", waiver.step):
+        return name_key(waiver.step) == name_key(step)
+    # A separator beside a wildcard counts: "parse-*" does not name "parser".
+    dashed = re.sub(r"[\s_]+|(?<=[a-z0-9])(?=[A-Z])", "-", waiver.step).lower()
+    return fnmatchcase(slug(step), dashed) or fnmatchcase(name_key(step), waiver.step.lower())

@@ -1,0 +1,49 @@
+import pytest
+
+from pytest_tpf.report.verdict import gaps, nothing_broke
+from support.reports import report, result
+
+OTHER = result(step="ship")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "lax", "strict"),
+    [
+        ("passed", "pass", "pass"),
+        ("failed", "fail", "fail"),
+        ("warned", "pass", "fail"),
+        ("waived", "pass", "pass"),
+        ("not_applicable", "pass", "pass"),
+        ("unverified", "pass", "fail"),
+        ("error", "incomplete", "incomplete"),
+    ],
+)
+def test_what_each_outcome_does_to_a_pass(outcome, lax, strict):
+    assert report(OTHER, result(outcome)).verdict == lax
+    assert report(OTHER, result(outcome), strict=True).verdict == strict
+    assert nothing_broke(report(result(outcome), missing=[OTHER])) == (lax == "pass")
+    assert nothing_broke(report(result(outcome), missing=[OTHER], strict=True)) == (strict == "pass")
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (report(), "No requirement was seen to hold."),
+        (report(result("unverified"), result("waived", step="ship")), "No requirement was seen to hold."),
+        (report(result(), missing=[OTHER]), "The run was filtered: 1 of 2 checks ran."),
+        (report(result(), missing=[result(wire="invoke")]), "The run was filtered: 1 of 2 checks ran."),
+        (report(result(), stopped="interrupted"), "The run stopped: interrupted"),
+    ],
+)
+def test_running_less_is_no_pass(run, cause):
+    assert run.verdict == "incomplete"
+    assert gaps(run) == [cause]
+
+
+def test_fail_outranks_incomplete():
+    run = report(result("failed"), result("error", step="pack"), missing=[OTHER], stopped="interrupted")
+    assert run.verdict == "fail"
+
+
+def test_a_stopped_run_broke():
+    assert not nothing_broke(report(result(), stopped="interrupted"))
