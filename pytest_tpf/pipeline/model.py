@@ -1,8 +1,9 @@
 """A pipeline's steps."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from pytest_tpf.contract.shapes import Shape
+from pytest_tpf.contract.shapes import ORCHESTRATOR, RUN_PATH, Shape
 from pytest_tpf.pipeline.types import PayloadType
 
 
@@ -34,3 +35,15 @@ class Pipeline:
     transport: str | None = None
     # The checkpoint publications and subscriptions that it declares, as they are written.
     checkpoints: tuple[str, ...] = ()
+    # Every object schema of its OpenAPI documents, by name.
+    schemas: Mapping[str, PayloadType] = field(default_factory=dict, hash=False, repr=False)
+
+
+def orchestrator_of(steps: Sequence[Step]) -> Step:
+    """The run endpoint that TPF generates for these steps: the last change of cardinality sets its output."""
+    streams_out = False
+    for step in steps:
+        if step.shape is not Shape.UNARY_UNARY:
+            streams_out = step.shape.streams_out
+    shape = Shape.of(steps[0].shape.streams_in, streams_out)
+    return Step(ORCHESTRATOR, shape, steps[0].input, steps[-1].output, (RUN_PATH,))
