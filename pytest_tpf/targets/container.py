@@ -46,7 +46,8 @@ class _ContainerTarget(InvokeApiTarget):
             return super().start()
         except SetupError as error:
             self.close()
-            logs = self.logs()[-_SHOWN_LOG_CHARACTERS:].strip()
+            # Java's stack frames would push the cause out of sight.
+            logs = re.sub(r"(?m)^\tat .*\n", "", self.logs())[-_SHOWN_LOG_CHARACTERS:].strip()
             raise SetupError(f"{error}\nThe end of its log:\n{logs}" if logs else str(error)) from None
         except KeyboardInterrupt:
             self.close()

@@ -118,7 +118,8 @@ class Container:
     def _on_its_own_network(self, engine: "APIClient", command: list[str] | None) -> dict[str, Any]:
         return {
             "command": command,
-            "environment": dict(self._environment),
+            # With no HTTP bridge Quarkus opens port 8080 too, and fails to start if the emulator has it.
+            "environment": {"QUARKUS_HTTP_PORT": "0", **self._environment},
             "ports": [_EMULATOR_PORT],
             "host_config": engine.create_host_config(port_bindings={_EMULATOR_PORT: (LOOPBACK, None)}),
         }

@@ -80,7 +80,7 @@ class Signer:
         amazon = {name: value for name, value in headers if name.lower().startswith("x-amz-")}
         # botocore signs parameters in AWS's canonical spelling, but a URL's query as it was typed.
         parameters = parse_qsl(urlsplit(url).query, keep_blank_values=True)
-        request = AWSRequest(method, url, amazon, body, parameters)
+        request = AWSRequest(method, url, amazon, body, parameters)  # type: ignore[arg-type]
         with aws_errors(NoAnswer):
             credentials = self._credentials.get_frozen_credentials()
         SigV4Auth(credentials, self._service, self._region).add_auth(request)

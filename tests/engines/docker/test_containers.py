@@ -12,6 +12,7 @@ import pytest
 from pytest_tpf.contract.messages import NoAnswer, Origin, Response
 from pytest_tpf.errors import SetupError
 from pytest_tpf.settings import Containers
+from pytest_tpf.targets.base import PROBE
 from pytest_tpf.targets.opening import host_name_for
 from pytest_tpf.targets.server import LoopbackServer
 from support.calls import free_port, post, started, wait_until
@@ -45,7 +46,13 @@ def test_a_zip_runs_in_the_java_image(base_image, tmp_path):
         archive.writestr("lib/deep/é.txt", "packed")
     with started("function.zip", folder=tmp_path, containers=Containers(java_image=base_image)) as target:
         assert result(target, file="/var/task/lib/deep/é.txt") == "packed"
+        assert result(target, variable="QUARKUS_HTTP_PORT") == "0"
         assert target.artifact_sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def test_the_image_can_run_the_reference(image):
+    with started(image("pytest_tpf.fixtures.reference.entry:handler")) as target:
+        assert target.send(PROBE, 30).status == 200
 
 
 def listening_addresses():
@@ -71,8 +78,8 @@ def test_two_functions_reach_our_loopback_and_listen_nowhere_else(image):
 
 
 def test_a_container_that_dies_at_start_shows_its_log(image):
-    spec = image(BARE, entrypoint=["/bin/sh", "-c", "echo out of luck; exit 7"])
-    with pytest.raises(SetupError, match=r"(?s)exited with code 7.*out of luck"), started(spec):
+    spec = image(BARE, entrypoint=["/bin/sh", "-c", r"printf 'out of luck\n\tat a.B\nend'; exit 7"])
+    with pytest.raises(SetupError, match=r"(?s)exited with code 7.*out of luck\nend"), started(spec):
         pass
 
 
