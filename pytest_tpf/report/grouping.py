@@ -2,7 +2,7 @@
 
 import datetime
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pytest_tpf.contract.known_faults import KNOWN_FAULTS, KnownFault
@@ -45,6 +45,9 @@ class Places:
     def names(self, checks: Iterable[PlannedCheck]) -> str:
         return some_of(map(self.name, checks), 8)
 
+    def checks(self, checks: Sequence[PlannedCheck]) -> str:
+        return f"{requirement_names(checks)} [{self.names(checks)}]"
+
 
 def problems(results: Iterable[Result], outcome: Outcome) -> list[Problem]:
     """The results of one outcome, by requirement and fault. The team's own come first."""
@@ -67,6 +70,11 @@ def by_message(results: Iterable[Result], outcome: Outcome) -> dict[str, list[Re
         if result.outcome is outcome:
             groups[result.message].append(result)
     return groups
+
+
+def first_case(results: Iterable[Result]) -> tuple[Result, Finding] | None:
+    """The evidence to show for results that share a cause, such as the call that a gateway refused."""
+    return next(((result, finding) for result in results for finding in result.findings), None)
 
 
 def requirement_names(checks: Iterable[PlannedCheck]) -> str:

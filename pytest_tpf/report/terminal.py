@@ -8,12 +8,12 @@ from pytest_tpf.report.grouping import (
     Places,
     Problem,
     by_message,
+    first_case,
     problems,
-    requirement_names,
     steps_not_called,
     waiver_terms,
 )
-from pytest_tpf.report.model import Outcome, Report, Result, Verdict
+from pytest_tpf.report.model import Exchange, Finding, Outcome, Report, Result, Verdict
 from pytest_tpf.report.redaction import clip
 from pytest_tpf.report.text import inert, inert_command, some_of, visible, visible_lines
 from pytest_tpf.report.verdict import explanation, tally
@@ -65,7 +65,7 @@ def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
     explained: set[str] = set()
     if unverified := by_message(results, Outcome.UNVERIFIED):
         for message, group in unverified.items():
-            yield Line(f"UNVERIFIED {requirement_names(group)} [{places.names(group)}]", "dim")
+            yield Line(f"UNVERIFIED {places.checks(group)}", "dim")
             yield from paragraph(message, "  ", "dim")
         yield BLANK
     if waived := problems(results, Outcome.WAIVED):
@@ -77,8 +77,11 @@ def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
     for problem in sorted(problems(results, Outcome.WARNED), key=lambda each: each.fault is None):
         yield from _block(problem, places, explained)
     for message, group in by_message(results, Outcome.ERROR).items():
-        yield Line(f"ERROR {requirement_names(group)} [{places.names(group)}]", "red")
+        yield Line(f"ERROR {places.checks(group)}", "red")
         yield from paragraph(message, "  ")
+        if case := first_case(group):
+            yield from _evidence(case[1])
+            yield from _repeat(case[1].exchange, with_logs=True)
         yield BLANK
     for problem in sorted(problems(results, Outcome.FAILED), key=lambda each: each.fault is None):
         yield from _block(problem, places, explained)
@@ -118,25 +121,30 @@ def _block(problem: Problem, places: Places, explained: set[str]) -> Iterator[Li
     result = problem.first
     yield _heading(problem, places)
     yield from paragraph(result.sentence, "  ", "bold")
-    exchange = None
     if problem.cases:
-        finding = problem.cases[0][1]
-        exchange = next((each.exchange for _, each in problem.cases if each.exchange), None)
-        for name, text in (("sent", finding.sent), ("expected", finding.expected), ("got", finding.got)):
-            if text:
-                yield Line(_label(name) + clip(visible(text), 400))
-        if problem.other_cases:
-            others = (textwrap.shorten(visible(sent), 60, placeholder="…") for sent in problem.other_cases)
-            yield from paragraph(some_of(others, 3, "; "), _label("also"))
+        yield from _evidence(problem.cases[0][1])
+        others = (textwrap.shorten(visible(sent), 60, placeholder="…") for sent in problem.other_cases)
+        yield from paragraph(some_of(others, 3, "; "), _label("also"))
     else:
         yield from paragraph(result.message, "  ")
     yield from _blame(problem, explained)
-    if exchange and exchange.logs.strip() and result.outcome is Outcome.FAILED:
+    exchange = next((finding.exchange for _, finding in problem.cases if finding.exchange), None)
+    yield from _repeat(exchange, with_logs=result.outcome is Outcome.FAILED)
+    yield BLANK
+
+
+def _evidence(finding: Finding) -> Iterator[Line]:
+    for name, text in (("sent", finding.sent), ("expected", finding.expected), ("got", finding.got)):
+        if text:
+            yield Line(_label(name) + clip(visible(text), 400))
+
+
+def _repeat(exchange: Exchange | None, with_logs: bool) -> Iterator[Line]:
+    if exchange and with_logs:
         for index, line in enumerate(visible_lines(exchange.logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {clip(line, 200)}", "dim")
     if exchange and exchange.again:
         yield Line(_label("again") + inert_command(exchange.again), "dim")
-    yield BLANK
 
 
 def _blame(problem: Problem, explained: set[str]) -> Iterator[Line]:

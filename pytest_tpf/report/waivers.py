@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from pytest_tpf.contract.known_faults import KNOWN_FAULTS
+from pytest_tpf.contract.requirements import Level
 from pytest_tpf.contract.shapes import name_key, slug
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.model import BROKEN, Outcome, PlannedCheck, Result
@@ -53,6 +54,15 @@ def apply_waivers(
         if (trouble := _trouble(waiver, results, plan, names, today))
     ]
     return [_waived(result, waivers, today) for result in results], list(dict.fromkeys(notes))
+
+
+def lapsed(result: Result, today: datetime.date) -> Result:
+    """A stored result as it stands today: broken again, if its waiver has expired since the run."""
+    if result.outcome is not Outcome.WAIVED or (result.waiver_expires or today) >= today:
+        return result
+    return result.model_copy(
+        update={"outcome": Outcome.FAILED if result.level is Level.MUST else Outcome.WARNED}
+    )
 
 
 def _waived(result: Result, waivers: Sequence[Waiver], today: datetime.date) -> Result:

@@ -8,6 +8,7 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.report.junit import render_junit
 from pytest_tpf.report.markdown import render_markdown
 from pytest_tpf.report.model import Report
+from pytest_tpf.report.page import render_page
 from pytest_tpf.report.stored import FILE_NAME, read_report, render_json
 
 __all__ = ["append_step_summary", "clear_reports", "read_report", "replace_file", "write_reports"]
@@ -16,6 +17,7 @@ __all__ = ["append_step_summary", "clear_reports", "read_report", "replace_file"
 _FORMATS = {
     "junit.xml": render_junit,
     "summary.md": render_markdown,
+    "report.html": render_page,
     FILE_NAME: render_json,
 }
 

@@ -63,6 +63,12 @@ def test_one_cause_of_many_errors_is_said_once():
     assert "ERROR shapes.r0, shapes.r1 and 23 more [price]" in text
 
 
+def test_an_error_shows_the_call_behind_it():
+    text = shown(report(result("error", message="The gateway refused.", findings=[finding(got="403")])))
+    assert "  got       403" in text
+    assert "  again     curl" in text
+
+
 def test_it_says_what_was_not_done():
     idle = step("approve", not_called="an await step has no endpoint")
     text = shown(report(result(), missing=[result(step="ship")], steps=[idle], notes=["A waiver expired."]))

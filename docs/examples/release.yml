@@ -1,0 +1,75 @@
+# Copy to .github/workflows/release.yml, and change the lines marked CHANGE.
+name: release
+
+on:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  id-token: write # to assume the AWS role
+
+concurrency: staging
+
+env:
+  # CHANGE: where your copy of pytest-tpf is, and the tag or commit to use.
+  PYTEST_TPF: git+https://github.com/YOUR-ORG/pytest-tpf@COMMIT
+
+jobs:
+  staging:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-java@v5
+        with:
+          distribution: temurin
+          java-version: "21"
+          cache: maven
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install "pytest-tpf @ $PYTEST_TPF"
+
+      - name: Build
+        run: >
+          ./mvnw --batch-mode clean verify
+          -Dtpf.build.platform=FUNCTION -Dtpf.build.transport=REST
+          -Dtpf.build.lambda.scope=compile -Dquarkus.profile=lambda
+
+      # CHANGE: with a function for each step, give each its own --tpf-target=STEP=MODULE/target/function.zip.
+      - name: Judge function.zip
+        run: pytest --tpf-target=target/function.zip --tpf-report=tpf/zip
+
+      - uses: aws-actions/configure-aws-credentials@v5
+        with:
+          role-to-assume: ${{ vars.STAGING_ROLE_ARN }} # CHANGE
+          aws-region: eu-west-1 # CHANGE
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      # CHANGE: the folder. Name the outputs after the steps, as in crawl_source_function_url.
+      - name: Deploy to staging
+        run: |
+          terraform -chdir=terraform init -input=false
+          terraform -chdir=terraform apply -input=false -auto-approve
+          terraform -chdir=terraform output -json > outputs.json
+
+      - name: Judge the URLs
+        run: pytest --tpf-target=outputs.json --tpf-report=tpf/staging
+
+      # CHANGE: one --artifact for each function.zip.
+      - name: Gate
+        run: pytest-tpf gate tpf/zip tpf/staging --artifact=target/function.zip --require=build
+
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: tpf-reports
+          path: tpf/
+
+  production:
+    needs: staging
+    runs-on: ubuntu-latest
+    steps:
+      - run: echo "The gate passed. Release here." # CHANGE

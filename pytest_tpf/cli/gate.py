@@ -1,0 +1,116 @@
+"""`pytest-tpf gate`: exits 0 only if the reports add up to a complete pass."""
+
+import argparse
+import datetime
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.report.baseline import changes
+from pytest_tpf.report.gating import Policy, decide, merged_results
+from pytest_tpf.report.grouping import Places
+from pytest_tpf.report.model import Outcome, Result, Verdict
+from pytest_tpf.report.stored import read_report
+from pytest_tpf.report.terminal import Line, made_inert, paragraph, result_lines
+from pytest_tpf.report.verdict import failing_outcomes, tally
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "exit 0 only if the reports add up to a complete pass"
+    parser = subparsers.add_parser("gate", help=summary, description=f"{summary.capitalize()}.")
+    parser.add_argument(
+        "reports", nargs="+", type=Path, metavar="REPORT", help="a report.json, or its folder"
+    )
+    parser.add_argument("--strict", action="store_true", help="warnings and unverified requirements fail too")
+    parser.add_argument(
+        "--require",
+        action="append",
+        default=[],
+        metavar="SUITE",
+        help="a suite or requirement of which nothing may be unverified; repeat it, or use commas",
+    )
+    parser.add_argument(
+        "--artifact",
+        action="append",
+        default=[],
+        metavar="FILE|SHA256",
+        help="what the reports must be of; repeat it for each function",
+    )
+    parser.add_argument(
+        "--max-age",
+        default="24h",
+        metavar="AGE",
+        help="the oldest report to take, as 30m or 7d (default: 24h)",
+    )
+    parser.add_argument(
+        "--baseline",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="REPORT",
+        help="an earlier report: show what is new, fixed and no longer checked; repeat it for several",
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+
+    policy = Policy(
+        strict=args.strict,
+        verified=[name for names in args.require for name in names.replace(",", " ").split() or [names]],
+        artifacts=[_sha256(artifact) for artifact in args.artifact],
+        max_age=_duration(args.max_age),
+    )
+    reports = {str(path): read_report(path) for path in args.reports}
+    baseline = [read_report(path) for path in args.baseline]
+    now = datetime.datetime.now(datetime.UTC)
+    decision = decide(reports, policy, now)
+
+    # The runs have already shown their warnings. Here, only what holds the release back is in full.
+    shown = failing_outcomes(decision.strict) | {Outcome.ERROR, Outcome.WAIVED}
+    lines = [
+        *result_lines((each for each in decision.results if each.outcome in shown), Places(decision.results))
+    ]
+    remarks = [*_comparison(merged_results(baseline, now.date()), decision.results)] if baseline else []
+    for remark in [*remarks, *decision.remarks, *decision.objections]:
+        lines += paragraph(remark)
+    lines.append(Line(f"TPF gate: {decision.verdict.upper()} ({tally(decision.results)})"))
+    print("\n".join(line.text for line in made_inert(lines)))
+    return 0 if decision.verdict is Verdict.PASS else 1
+
+
+def _comparison(before: list[Result], after: list[Result]) -> Iterator[str]:
+
+    changed, places = changes(before, after), Places([*before, *after])
+    kinds = {"new": changed.new, "fixed": changed.fixed, "no longer checked": changed.no_longer_checked}
+    yield f"Since the baseline: {', '.join(f'{len(results)} {kind}' for kind, results in kinds.items())}."
+    for kind, results in kinds.items():
+        by_requirement = defaultdict(list)
+        for result in results:
+            by_requirement[result.requirement].append(result)
+        for requirement, same in by_requirement.items():
+            yield f"  {kind}: {requirement} [{places.names(same)}]"
+
+
+def _duration(text: str) -> datetime.timedelta:
+    found = re.fullmatch(r"(\d{1,8}) ?([smhd])", text.strip().lower())
+    if not found:
+        raise SetupError(f"--max-age={text} is not an age. Give a whole number and s, m, h or d, as in 12h.")
+    return datetime.timedelta(**{_UNITS[found[2]]: int(found[1])})
+
+
+def _sha256(artifact: str) -> str:
+    if found := re.fullmatch(r"(?:sha256:)?([0-9a-f]{64})", artifact.lower()):
+        return found[1]
+    try:
+        with Path(artifact).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise SetupError(
+            f"--artifact={artifact} is neither a SHA-256 in hex nor a file: {error.strerror}"
+        ) from None

@@ -1,0 +1,57 @@
+"""`pytest-tpf waive`: waives today's failures, so that the gate can go on at once and catch new ones."""
+
+import argparse
+import datetime
+from pathlib import Path
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.report.adoption import add_waivers, needed_waivers
+from pytest_tpf.report.stored import read_report
+from pytest_tpf.report.text import counted, inert
+from pytest_tpf.report.verdict import gaps
+from pytest_tpf.settings_file import FILE_NAME, SettingsFile, find_settings_file
+
+
+def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "add a waiver to the settings file for each failure in a report"
+    parser = subparsers.add_parser("waive", help=summary, description=f"{summary.capitalize()}.")
+    parser.add_argument(
+        "reports", nargs="+", type=Path, metavar="REPORT", help="a report.json, or its folder"
+    )
+    parser.add_argument("--reason", required=True, metavar="TEXT", help="why, such as a ticket's number")
+    parser.add_argument("--expires", metavar="YYYY-MM-DD", help="the last day on which the waivers hold")
+    parser.add_argument("--settings", type=Path, metavar="FILE", help="the file that --tpf-settings names")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    today = datetime.date.today()
+    if not args.reason.strip():
+        raise SetupError("--reason is blank. Say why these failures may be released.")
+    expires = None if args.expires is None else _date(args.expires, today)
+    reports = [read_report(path) for path in args.reports]
+    source = find_settings_file(Path(), args.settings) or SettingsFile.parse(Path(FILE_NAME), "")
+
+    waivers = needed_waivers(reports, source.settings().waivers, args.reason, expires, today)
+    if waivers:
+        add_waivers(source, waivers)
+        lines = [
+            f"Added {counted(len(waivers), 'waiver')} to {source.path}:",
+            *(f"  {waiver.requirement} on {waiver.step}" for waiver in waivers),
+            "Run pytest again for a report that uses them.",
+        ]
+    else:
+        lines = ["Nothing to add: no failure is without a waiver."]
+    lines += [f"No waiver covers this: {gap}" for report in reports for gap in gaps(report)]
+    print("\n".join(map(inert, lines)))
+    return 0
+
+
+def _date(text: str, today: datetime.date) -> datetime.date:
+    try:
+        date = datetime.date.fromisoformat(text)
+    except ValueError:
+        raise SetupError(f"--expires={text} is not a date. Write it as {today}.") from None
+    if date < today:
+        raise SetupError(f"--expires={text} has already passed.")
+    return date

@@ -1,0 +1,154 @@
+"""report.html in Chromium: the one on PATH, or else the one that `playwright install chromium` fetches."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pytest_tpf.report.model import Latency
+from pytest_tpf.report.writing import write_reports
+from support.reports import finding, hostile_report, report, result, step
+
+RUN = report(
+    result(requirement="shapes.callable"),
+    result("failed"),
+    result("warned", step="ship", findings=[finding(fault="K5"), finding("an empty body", fault="K5")]),
+    result("waived", "bounds.input", waiver="PAY-12"),
+    result("unverified", "bounds.output", message="Set max_items."),
+    result("error", "bounds.output", "ship", message="No valid input."),
+    missing=[result(requirement="shapes.callable", step="ship")],
+    steps=[step(), step("ship", latency=Latency(calls=9, median_ms=900, p95_ms=9000, max_ms=31_000))],
+)
+
+# The lowest WCAG contrast of any text against what is behind it.
+LEAST_CONTRAST = """() => {
+  const canvas = new OffscreenCanvas(1, 1).getContext('2d', {willReadFrequently: true});
+  const light = colour => {
+    canvas.fillStyle = colour;
+    canvas.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(v => ((v / 255 + .055) / 1.055) ** 2.4);
+    return .2126 * r + .7152 * g + .0722 * b + .05;
+  };
+  const behind = element => {
+    const colour = getComputedStyle(element).backgroundColor;
+    return colour === 'rgba(0, 0, 0, 0)' ? behind(element.parentElement) : colour;
+  };
+  return Math.min(...[...document.body.querySelectorAll('*')].filter(e => e.textContent.trim()).map(e => {
+    const ratio = light(getComputedStyle(e).color) / light(behind(e));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a report offline. The test fails if the page asks for anything else, or logs an error."""
+    context = browser.new_context(offline=True)
+    page = context.new_page()
+    url = (tmp_path / "report.html").as_uri()
+    events = []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+
+    def open_page(run):
+        write_reports(run, tmp_path)
+        page.goto(url)
+        return page
+
+    yield open_page
+    context.close()
+    assert events == [url]
+
+
+def tab_to(page, element):
+    for _ in range(40):
+        page.keyboard.press("Tab")
+        if element.evaluate("element => element === document.activeElement"):
+            return
+    pytest.fail("Tab does not reach it")
+
+
+def test_the_verdict_is_first_and_the_faults_are_apart(opened):
+    page = opened(RUN)
+    expect(page.get_by_role("heading").first).to_have_text("FAIL")
+    expect(page.locator("header")).to_contain_text("6 of 7 checks ran")
+    expect(page.locator("#ours .failed.card")).to_contain_text("Answer 400 when the body does not parse.")
+    expect(page.locator("#ours")).not_to_contain_text("K5")
+    expect(page.locator("#frameworks")).to_contain_text("@ServerExceptionMapper")
+
+
+def test_every_link_leads_to_its_own_finding(opened):
+    page = opened(RUN)
+    links = page.locator(".grid a").all()
+    assert len(links) == 5
+    for link in links:
+        requirement, name = re.match(r"(\S+) on (\S+):", link.get_attribute("aria-label")).groups()
+        expect(page.locator(link.get_attribute("href"))).to_contain_text(
+            re.compile(f"{requirement}.*{name}", re.DOTALL)
+        )
+
+
+def test_the_keyboard_leads_from_the_grid_to_the_reply(opened):
+    page = opened(RUN)
+    tab_to(page, page.get_by_role("checkbox"))
+    page.keyboard.press("Space")
+    expect(page.locator(".grid tr", has_text="shapes.callable")).to_be_visible()
+
+    tab_to(page, page.get_by_role("link", name="errors.malformed on ship: warned"))
+    page.keyboard.press("Enter")
+    reply = page.locator(":target pre", has_text="An unexpected error occurred").first
+    expect(reply).to_be_hidden()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(reply).to_be_visible()
+
+
+def test_what_passed_can_be_hidden(opened):
+    page = opened(report(result(requirement="shapes.callable"), result("failed")))
+    page.get_by_role("checkbox").check()
+    expect(page.locator(".grid tr", has_text="shapes.callable")).to_be_hidden()
+    expect(page.locator(".grid tr", has_text="errors.malformed")).to_be_visible()
+
+
+def test_latency_is_drawn_against_the_timeout(opened):
+    def overshoot(row):
+        bar = row.locator(".slowest").bounding_box()
+        return bar["x"] + bar["width"] - row.locator(".limit").bounding_box()["x"]
+
+    quick, slow = opened(RUN).locator(".latency tbody tr").all()
+    assert overshoot(quick) < 0 < overshoot(slow)
+
+
+def test_hostile_text_stays_text(opened):
+    page = opened(hostile_report())
+    assert page.locator("script, img").count() == 0
+    assert page.title().startswith("FAIL")
+    text = page.locator("body").text_content()
+    assert "<script>document.title='owned'</script>" in text
+    assert "{{ 7*7 }}" in text
+    assert not re.search("[\x1b\u202e]", text)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "background"), [("light", "rgb(255, 255, 255)"), ("dark", "rgb(17, 20, 24)")]
+)
+def test_both_schemes_are_legible(opened, scheme, background):
+    page = opened(RUN)
+    page.emulate_media(color_scheme=scheme)
+    expect(page.locator("body")).to_have_css("background-color", background)
+    assert page.evaluate(LEAST_CONTRAST) >= 4.5
+
+
+@pytest.mark.parametrize("width", [360, 1130])
+@pytest.mark.parametrize("columns", [7, 20, 40])
+def test_the_page_does_not_scroll_sideways(opened, width, columns):
+    page = opened(report(*(result("failed", step=f"tokenize-content-{n}") for n in range(columns))))
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

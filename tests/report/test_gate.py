@@ -1,0 +1,172 @@
+import datetime
+import hashlib
+import json
+
+import pytest
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.report.model import PipelineRecord
+from support.reports import finding, report, result, step
+
+HOUR = datetime.timedelta(hours=1)
+FIRST, SECOND = result(), result(requirement="bounds.output")
+
+
+@pytest.fixture
+def gate(command, saved):
+    return lambda *words: command("gate", *(word if isinstance(word, str) else saved(word) for word in words))
+
+
+def test_a_complete_pass(gate):
+    run = report(FIRST, result("warned", step="ship"), result("unverified", step="pack"))
+    assert gate(run) == (0, "TPF gate: PASS (1 warned, 1 passed, 1 unverified)")
+    assert gate(run, "--strict")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"missing": [SECOND]}, "lacks 1 of its 2 checks: bounds.output [price]"),
+        ({"stopped": "interrupted"}, "stopped: interrupted"),
+        ({"results": []}, "No requirement was seen to hold"),
+        ({"plan": []}, "is empty"),
+        ({"age": 25 * HOUR}, "is too old"),
+        ({"age": -HOUR}, "is dated in the future"),
+        ({"results": [result("failed")]}, "FAILED errors.malformed [price]"),
+        ({"results": [FIRST, result("error", step="ship")]}, "ERROR errors.malformed [ship]"),
+        ({"results": [FIRST, result("warned", step="ship")], "strict": True}, "strict"),
+    ],
+)
+def test_a_stored_pass_is_not_believed(gate, changes, cause):
+    code, output = gate(report(FIRST, verdict="pass", **changes))
+    assert code == 1
+    assert cause in output
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda content: (content["plan"].pop(), content["results"].pop()),
+        lambda content: content["results"][1].update(outcome="passed"),
+        lambda content: content.update(finished_at="2030-01-01T00:00:00Z"),
+        lambda content: content.pop("digest"),
+    ],
+)
+def test_an_edited_report_is_refused(command, saved, edit):
+    path = saved(report(FIRST, result("failed", step="ship")))
+    content = json.loads(path.read_text())
+    edit(content)
+    path.write_text(json.dumps(content))
+    with pytest.raises(SetupError, match="was changed after it was written"):
+        command("gate", path)
+
+
+def test_max_age(gate):
+    assert gate(report(FIRST, age=30 * HOUR), "--max-age=2d")[0] == 0
+    assert gate(report(FIRST, age=HOUR), "--max-age=30m")[0] == 1
+    with pytest.raises(SetupError, match="is not an age"):
+        gate(report(FIRST), "--max-age=3")
+
+
+def test_shards_add_up(gate):
+    one, other = report(FIRST, missing=[SECOND]), report(SECOND, missing=[FIRST])
+    assert gate(one, other) == (0, "TPF gate: PASS (2 passed)")
+    assert gate(one, one)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("changes", "aspect"),
+    [
+        ({"pipeline": PipelineRecord(name="orders", source="pipeline.yaml", sha256="b" * 64)}, "pipeline"),
+        ({"steps": [step(artifact_sha256="c" * 64)]}, "artifact"),
+        ({"steps": [step(version="8")]}, "function version"),
+        ({"steps": [step(target="https://staging.example.com")]}, "target"),
+    ],
+)
+def test_shards_of_different_things_do_not(gate, changes, aspect):
+    code, output = gate(report(FIRST, missing=[SECOND]), report(SECOND, missing=[FIRST], **changes))
+    assert code == 1
+    assert f"it is of another {aspect}." in output
+
+
+def test_separate_functions_add_up(gate):
+    price = report(FIRST, result("error", step="ship", wire=None))
+    ship = report(result(step="ship"), missing=[result(wire=None)])
+    assert gate(price)[0] == gate(ship)[0] == 1
+    assert gate(price, ship) == (0, "TPF gate: PASS (2 passed)")
+
+    part_of_ship = report(result(step="ship"), missing=[result(requirement="bounds.output", step="ship")])
+    assert gate(price, part_of_ship)[0] == 1
+    assert gate(price, report(result(step="ship"), pipeline=None))[0] == 1
+
+
+@pytest.mark.parametrize(("outcome", "code"), [("failed", 1), ("error", 1), ("warned", 1), ("unverified", 0)])
+def test_on_overlap_the_worst_that_was_seen_stands(gate, outcome, code):
+    reports = report(FIRST, SECOND), report(result(outcome), SECOND)
+    assert gate(*reports, "--strict")[0] == gate(*reversed(reports), "--strict")[0] == code
+
+
+def test_a_waiver_that_has_expired_since_the_run(gate):
+    def waived(day):
+        return report(SECOND, result("waived", waiver="PAY-12", waiver_expires=day))
+
+    assert gate(waived(datetime.date.max))[0] == 0
+    code, output = gate(waived(datetime.date(2020, 1, 1)))
+    assert code == 1
+    assert "expired on 2020-01-01" in output
+
+
+@pytest.mark.parametrize(
+    ("wanted", "code", "said"),
+    [
+        ("errors,bounds.output", 0, "PASS"),
+        ("errors,bounds", 1, "unverified in bounds.input [price]"),
+        ("headers", 1, "none of it was judged"),
+        ("erors", 1, "Did you mean 'errors'?"),
+        ("", 1, "unknown suite"),
+    ],
+)
+def test_required_suites(gate, wanted, code, said):
+    run = report(
+        FIRST, SECOND, result("unverified", "bounds.input"), result("not_applicable", "headers.case")
+    )
+    outcome = gate(run, f"--require={wanted}")
+    assert outcome[0] == code
+    assert said in outcome[1]
+
+
+def test_the_artifact_must_be_the_one_that_was_judged(gate, tmp_path):
+    (tmp_path / "function.zip").write_bytes(b"PK")
+    digest = hashlib.sha256(b"PK").hexdigest()
+    judged = report(FIRST, steps=[step(artifact_sha256=digest)])
+    other = report(FIRST, steps=[step(artifact_sha256="c" * 64)])
+    assert gate(judged, "--artifact=function.zip")[0] == gate(judged, f"--artifact={digest.upper()}")[0] == 0
+    assert gate(report(FIRST), "--artifact=function.zip")[0] == 1
+    assert gate(judged, other, "--artifact=function.zip")[0] == 1
+    with pytest.raises(SetupError, match="neither a SHA-256"):
+        gate(judged, "--artifact=gone.zip")
+
+
+def test_baseline(gate, saved):
+    stock = [finding(fault="K5")]
+    before = report(
+        result("failed", step="mended"),
+        result("failed", step="excused"),
+        result(step="broke"),
+        result("warned", step="worse", findings=stock),
+        result(step="gone"),
+        age=1000 * HOUR,
+    )
+    after = report(
+        result(step="mended"),
+        result("waived", step="excused"),
+        result("warned", step="broke"),
+        result("warned", step="worse", findings=[*stock, finding()]),
+        result("unverified", step="gone"),
+    )
+    code, output = gate(after, f"--baseline={saved(before)}")
+    assert code == 0
+    assert (
+        "2 new, 1 fixed, 1 no longer checked. new: errors.malformed [broke, worse] "
+        "fixed: errors.malformed [mended] no longer checked: errors.malformed [gone]"
+    ) in output

@@ -1,0 +1,98 @@
+import datetime
+
+import pytest
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.report.waivers import apply_waivers
+from pytest_tpf.settings_file import load_settings
+from support.reports import finding, report, result
+
+RUN = report(
+    result("failed"),
+    result("failed", wire="invoke"),
+    result("failed", "shapes.callable", "ship", findings=[finding(fault="K3")]),
+    result("warned", step="pack"),
+)
+
+
+def waivers(folder):
+    return load_settings(folder, None, {})[0].waivers
+
+
+def test_it_waives_the_failures_once_and_nothing_else(command, saved, tmp_path):
+    reason = 'PAY-12: "C:\\x"\n[[waivers]] \x7f😀'
+    code, output = command("waive", saved(RUN), f"--reason={reason}", "--expires=2999-01-31")
+    assert code == 0
+    assert "Added 2 waivers to pytest-tpf.toml" in output
+    added = waivers(tmp_path)
+    assert [(each.requirement, each.step) for each in added] == [
+        ("errors.malformed", "price"),
+        ("K3", "ship"),
+    ]
+    assert {(each.reason, each.expires) for each in added} == {(reason, datetime.date(2999, 1, 31))}
+    results, _ = apply_waivers(RUN.results, added, RUN.plan, [], datetime.date.today())
+    assert [each.outcome for each in results] == ["waived", "waived", "waived", "warned"]
+
+    assert "Nothing to add" in command("waive", saved(RUN), "--reason=again")[1]
+    assert waivers(tmp_path) == added
+
+
+def test_warnings_are_waived_where_they_fail_the_run(command, saved, tmp_path):
+    command("waive", saved(report(result("warned"), strict=True)), "--reason=x")
+    assert len(waivers(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kept"),
+    [
+        ("pytest-tpf.toml", "# ours\nseed = 7 # no line end", 0),
+        ("pytest-tpf.toml", "\ufeffseed = 7\r\n[steps.price]\r\nskip = false\r\n", 0),
+        (
+            "pytest-tpf.toml",
+            "seed = 7\n[[waivers]]\nrequirement = '*'\nreason = 'old'\nexpires = 2020-01-01\n",
+            1,
+        ),
+        (
+            "pytest-tpf.toml",
+            "# waivers = []\nwaivers = [ # ours\n{requirement = 'K1', reason = 'a'}]\nseed = 7\n",
+            1,
+        ),
+        ("pytest-tpf.toml", "waivers = []\nseed = 7\n", 0),
+        ("pyproject.toml", "[tool.pytest-tpf]\nseed = 7\n\n[tool.ruff] # theirs\nline-length = 99\n", 0),
+    ],
+)
+def test_the_file_loses_nothing(command, saved, tmp_path, name, text, kept):
+    path = tmp_path / name
+    path.write_bytes(text.encode())
+    path.chmod(0o600)
+    command("waive", saved(RUN), "--reason=x")
+
+    settings, source = load_settings(tmp_path, None, {})
+    assert (source, settings.seed, len(settings.waivers)) == (path, 7, kept + 2)
+    after = path.read_bytes().decode()
+    characters = iter(after)
+    assert all(char in characters for char in text)
+    assert after.count("\r\n") == (after.count("\n") if "\r" in text else 0)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "message"),
+    [
+        ("", "--reason= ", "--reason is blank"),
+        ("", "--expires=01/02/2999", "is not a date"),
+        ("", "--expires=2020-01-01", "has already passed"),
+        ("sede = 7", "--reason=x", "line 1: unknown setting"),
+        ("tool = { pytest-tpf = { seed = 7 } }", "--reason=x", "inline table"),
+    ],
+)
+def test_bad_input_changes_nothing(command, saved, tmp_path, text, option, message):
+    (tmp_path / "pytest-tpf.toml").write_text(text)
+    with pytest.raises(SetupError, match=message):
+        command("waive", saved(RUN), "--reason=x", option)
+    assert (tmp_path / "pytest-tpf.toml").read_text() == text
+
+
+def test_it_says_what_waivers_cannot_mend(command, saved):
+    _, output = command("waive", saved(report(result("error"))), "--reason=x")
+    assert "No waiver covers this: 1 check could not be judged." in output
