@@ -116,6 +116,13 @@ class Containers(Section):
     environment: dict[str, str] = {}
 
 
+class WitnessSettings(Section):
+    # HOST:PORT to listen on, for an orchestrator that we do not start.
+    listen: Annotated[str, StringConstraints(pattern=r"^\S+:\d{1,5}$")] | None = None
+    # The orchestrator's pipeline.defaults.retry-limit, where we cannot read it.
+    retry_limit: Annotated[int, Field(ge=0)] | None = None
+
+
 class Settings(Section):
     # Each is TARGET or STEP=TARGET, as on the command line.
     target: Texts = ()
@@ -141,6 +148,7 @@ class Settings(Section):
     steps: dict[str, StepSettings] = {}
     auth: Auth = Field(default_factory=Auth)
     containers: Containers = Field(default_factory=Containers)
+    witness: WitnessSettings = Field(default_factory=WitnessSettings)
     waivers: tuple[Waiver, ...] = ()
 
     def for_step(self, name: str) -> StepSettings:

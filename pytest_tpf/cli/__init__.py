@@ -1,1 +1,32 @@
-"""The pytest-tpf command."""
+"""The `pytest-tpf` command: what is not a test run."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from pytest_tpf.cli import gate, requirements, serve, waive
+from pytest_tpf.errors import SetupError
+from pytest_tpf.report.text import inert
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="pytest-tpf",
+        description="Tools around the checks. To judge a deployment, run: pytest --tpf-target=URL",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('pytest-tpf')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (requirements, gate, waive, serve):
+        module.add_command(subparsers)
+    args = parser.parse_args(argv)
+    try:
+        exit_code: int = args.run(args)
+    except SetupError as error:
+        print("\n".join(map(inert, f"pytest-tpf: {error}".split("\n"))), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return exit_code

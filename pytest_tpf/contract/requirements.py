@@ -30,5 +30,9 @@ class Requirement:
     def suite(self) -> str:
         return self.id.partition(".")[0]
 
+    @property
+    def levels(self) -> str:
+        return f"{self.level}; MUST on {', '.join(sorted(self.must_on))}" if self.must_on else self.level
+
     def level_on(self, wire: WireName | None) -> Level:
         return Level.MUST if wire in self.must_on else self.level

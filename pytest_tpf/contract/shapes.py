@@ -54,3 +54,9 @@ def slug(name: str) -> str:
 def name_key(name: str) -> str:
     """What all spellings of one step's name share."""
     return slug(name).replace("-", "")
+
+
+def split_named(option: str) -> tuple[str | None, str]:
+    """Read `VALUE` or `STEP=VALUE`."""
+    match = re.fullmatch(r"([\w -]+)=(.*)", option, re.DOTALL)
+    return (slug(match[1]) or match[1], match[2]) if match else (None, option)

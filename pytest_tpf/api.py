@@ -1,0 +1,93 @@
+"""The public API: what the built-in suites are written with, and a team's own tests too."""
+
+from pytest_tpf.checks import stock
+from pytest_tpf.checks.call import Call, Reply
+from pytest_tpf.checks.deployment import Deployment
+from pytest_tpf.checks.endpoint import Endpoint
+from pytest_tpf.checks.examples import (
+    edge_replies,
+    example_replies,
+    failing_inputs,
+    inputs,
+    short_streams,
+    smallest_failures,
+)
+from pytest_tpf.checks.expect import expect
+from pytest_tpf.checks.markers import mark, marked_calls, with_field
+from pytest_tpf.checks.outcomes import Broken, CannotJudge, NotApplicable, Unverified
+from pytest_tpf.checks.requirement import Only, requirement
+from pytest_tpf.checks.subject import shared
+from pytest_tpf.checks.witness import Cue, Sighting, Witness
+from pytest_tpf.contract import headers
+from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, loads, replaced, show, walk
+from pytest_tpf.contract.messages import PROTOBUF, Request
+from pytest_tpf.contract.requirements import Level
+from pytest_tpf.contract.shapes import (
+    DEFAULT_MAX_ITEMS,
+    ENVELOPE_WIRES,
+    HTTP_WIRES,
+    PROTOBUF_WIRES,
+    REMOTE_WIRES,
+    Shape,
+    WireName,
+)
+from pytest_tpf.contract.status import HTTP_FOR_CODE, Status
+from pytest_tpf.pipeline.conformance import mismatches
+from pytest_tpf.pipeline.strategies import payloads, scalar
+from pytest_tpf.report.model import Finding
+
+MUST = Level.MUST
+SHOULD = Level.SHOULD
+
+__all__ = [
+    "DEFAULT_MAX_ITEMS",
+    "ENVELOPE_WIRES",
+    "HTTP_FOR_CODE",
+    "HTTP_WIRES",
+    "MUST",
+    "PROTOBUF",
+    "PROTOBUF_WIRES",
+    "REMOTE_WIRES",
+    "SHOULD",
+    "Broken",
+    "Call",
+    "CannotJudge",
+    "Cue",
+    "Deployment",
+    "Endpoint",
+    "Finding",
+    "Json",
+    "JsonPath",
+    "NotApplicable",
+    "Only",
+    "Reply",
+    "Request",
+    "Shape",
+    "Sighting",
+    "Status",
+    "Unverified",
+    "WireName",
+    "Witness",
+    "dotted",
+    "edge_replies",
+    "example_replies",
+    "expect",
+    "failing_inputs",
+    "headers",
+    "inputs",
+    "loads",
+    "mark",
+    "marked_calls",
+    "mismatches",
+    "payloads",
+    "replaced",
+    "requirement",
+    "scalar",
+    "shared",
+    "short_streams",
+    "show",
+    "smallest_failures",
+    "stock",
+    "walk",
+    "with_field",
+]

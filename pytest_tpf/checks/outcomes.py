@@ -1,0 +1,38 @@
+"""How a check ends, other than by passing."""
+
+from collections.abc import Sequence
+
+from pytest_tpf.contract.requirements import Level
+from pytest_tpf.report.model import Finding
+
+
+class Broken(AssertionError):
+    """The requirement was seen to break. `level` lowers a MUST where the evidence is only suggestive."""
+
+    def __init__(self, findings: Sequence[Finding], level: Level | None = None) -> None:
+        super().__init__("\n\n".join(map(_described, findings)))
+        self.findings = tuple(findings)
+        self.level = level
+
+
+class Unverified(Exception):
+    """The requirement applies, but cannot be seen from here. The message says what to add."""
+
+
+class NotApplicable(Exception):
+    """The requirement is not for this step. The message says why."""
+
+
+class CannotJudge(Exception):
+    """The target could not be reached, the platform answered for it, or no input is accepted."""
+
+    def __init__(self, message: str, finding: Finding | None = None) -> None:
+        super().__init__(message)
+        self.finding = finding
+
+
+def _described(finding: Finding) -> str:
+    lines = [f"sent      {finding.sent}", f"expected  {finding.expected}", f"got       {finding.got}"]
+    if finding.exchange:
+        lines.append(f"again     {finding.exchange.again}")
+    return "\n".join(lines)

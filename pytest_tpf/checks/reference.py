@@ -1,0 +1,81 @@
+"""Lays out the embedded reference deployment: once for each wire that it speaks."""
+
+import importlib
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from pytest_tpf.checks.layout import Function, Layout, Opener
+from pytest_tpf.checks.witness import Witness
+from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName, name_key
+from pytest_tpf.errors import SetupError, unknown_name
+from pytest_tpf.settings import EventForm, Settings, StepSettings
+from pytest_tpf.targets.handler import handler_target
+
+REFERENCE = "reference"
+
+
+def is_reference(spec: str) -> bool:
+    return spec.partition(":")[0] == REFERENCE
+
+
+def load_reference(spec: str) -> Any:
+    """The deployment that `reference` or `reference:FAULT` names. It shares no code, nor types, with us."""
+    module = importlib.import_module("pytest_tpf.fixtures.reference")
+    try:
+        return module.Reference(spec.partition(":")[2] or None)
+    except module.UnknownFault as error:
+        raise SetupError(
+            unknown_name("fault of the reference deployment", error.name, error.known_names)
+        ) from None
+
+
+class ReferenceLayouts:
+    def __init__(self, spec: str, settings: Settings, stack: ExitStack) -> None:
+        self.spec = spec
+        self.deployment = load_reference(spec)
+        stack.callback(self.deployment.close)
+        self.settings = self._with_own_settings(settings)
+
+    def _with_own_settings(self, settings: Settings) -> Settings:
+        # Nothing is behind its orchestrator that a retry storm could harm.
+        own: dict[str, dict[str, Any]] = {ORCHESTRATOR: {}, **self.deployment.step_settings}
+        own[ORCHESTRATOR] = {"edge_values": True, **own[ORCHESTRATOR]}
+        steps = {
+            name: step for name, step in settings.steps.items() if name_key(name) not in map(name_key, own)
+        }
+        for name, values in own.items():
+            given = settings.for_step(name)
+            unset = {key: value for key, value in values.items() if key not in given.model_fields_set}
+            defaults = StepSettings.model_validate(unset)
+            steps[name] = given.model_copy(update={key: getattr(defaults, key) for key in unset})
+        return settings.model_copy(update={"steps": steps, "pipeline": self.deployment.pipeline_file})
+
+    def layouts(self, opener: Opener, witness: Witness) -> list[Layout]:
+        wires = [self.settings.wire] if self.settings.wire else list(map(WireName, self.deployment.wires))
+        return [self._layout(wire, opener, witness) for wire in wires]
+
+    def _layout(self, wire: WireName, opener: Opener, witness: Witness) -> Layout:
+        reference = self.deployment
+
+        def function(handler: Any, events: EventForm, prefix: str) -> Function:
+            options = replace(opener.options(None), events=events)
+            return opener.adopt(handler_target(handler, self.spec, options, self.spec, prefix, overlap=True))
+
+        if wire is WireName.INVOKE:
+            named = {
+                step: function(
+                    reference.handler(wire, step), "bare", f"/2015-03-31/functions/{step}/invocations"
+                )
+                for step in reference.steps_on(wire)
+            }
+            return Layout(named=named, wire=wire, partial=True)
+        wanted = {fault.events for fault in reference.faults}
+        events: EventForm = self.settings.events or ("v1" if "v1" in wanted else "v2")
+        shared = function(reference.handler(wire), events, "" if wire is WireName.REST else f"/{wire}")
+        named = dict.fromkeys(reference.steps_on(wire), shared)
+        if wire is WireName.REST:
+            urls = {step: f"{witness.server.url}/{step}" for step in reference.steps}
+            named[ORCHESTRATOR] = function(reference.orchestrator(urls), events, "")
+            witness.retry_limit = reference.retry_limit
+        return Layout(named=named, wire=wire, partial=True, at_routes=True)

@@ -1,0 +1,167 @@
+"""Finds a call that a step accepts, and with it the step's path, wire and, if need be, shape."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from pytest_tpf.checks import stock
+from pytest_tpf.checks.call import Call, Reply
+from pytest_tpf.checks.endpoint import Endpoint, Undeliverable, platform_answered
+from pytest_tpf.checks.inputs import Input
+from pytest_tpf.checks.outcomes import CannotJudge, Unverified
+from pytest_tpf.contract.jsonvalue import Json, walk
+from pytest_tpf.contract.messages import Origin
+from pytest_tpf.pipeline.rules import is_ruled
+from pytest_tpf.pipeline.types import PayloadType
+
+# A 404 may be a business rule's, so a second input gets a chance. A third would not tell more.
+_INPUTS_BEFORE_GIVING_UP_ON_404 = 2
+_NO_SUCH_ROUTE = (404, 405, 501)
+
+
+@dataclass
+class Search:
+    """`candidates` are the ways in which the step may be served, the likeliest first."""
+
+    candidates: list[Endpoint]
+    shape_is_known: bool
+    answers: list[Reply] = field(default_factory=list)
+    source: str = ""
+    _second_best: tuple[Reply, str] | None = None
+
+    def run(self, inputs: Iterable[Input]) -> Endpoint | None:
+        """The endpoint, with its footing filled in; None where no app answers at any of the paths."""
+        try:
+            best = self._best(inputs) or self._second_best
+        except _Silent as silent:
+            return silent.endpoint
+        if best is None:
+            return self._without_footing()
+        reply, self.source = best
+        endpoint = reply.endpoint
+        endpoint.footing.reply = reply
+        if not endpoint.input_type.described:
+            guessed = PayloadType.inferred(endpoint.input_type.name, endpoint.item)
+            endpoint.codec.step = replace(endpoint.codec.step, input=guessed)
+        return endpoint
+
+    def _best(self, inputs: Iterable[Input]) -> tuple[Reply, str] | None:
+        for tried, given in enumerate(inputs, 1):
+            for reply in self._answers_to(given):
+                if stock.unreadable_stream(reply):
+                    return None
+                if not (reply.served and reply.reading.in_form):
+                    continue
+                flawed = bool(reply.reading.flaws and reply.response.body)
+                if reply.items or (flawed and self.shape_is_known):
+                    return reply, given.source
+                # An empty or unreadable success will do, if no input or shape gives a better one.
+                self._second_best = self._second_best or (reply, given.source)
+                if not flawed and (self.shape_is_known or not reply.reading.flaws):
+                    self.candidates = [reply.endpoint]
+                    break
+            if tried >= _INPUTS_BEFORE_GIVING_UP_ON_404 and all(map(is_absent, self.answers)):
+                break
+        return None
+
+    def _answers_to(self, given: Input) -> Iterator[Reply]:
+        absent: set[str] = set()
+        for endpoint in self.candidates:
+            streams_in = endpoint.shape.streams_in
+            if endpoint.path in absent or (given.is_stream and not streams_in):
+                continue
+            about = "a generated input" if given.source == "generated" else f"a valid call ({given.source})"
+            try:
+                reply = endpoint.attempt(Call(list(given.items) if streams_in else given.items[0], about))
+            except CannotJudge as why:
+                if isinstance(why, Undeliverable) and len(self.candidates) > 1:
+                    continue
+                endpoint.footing.obstacle = why
+                raise _Silent(endpoint) from None
+            self.answers.append(reply)
+            if is_absent(reply):
+                absent.add(endpoint.path)
+            yield reply
+            if not is_absent(reply) and endpoint.path != self.candidates[-1].path:
+                # The step is here. No other path need be troubled.
+                absent |= {other.path for other in self.candidates if other.path != endpoint.path}
+                self.candidates = [other for other in self.candidates if other.path == endpoint.path]
+
+    def _without_footing(self) -> Endpoint | None:
+        present = [reply for reply in self.answers if not is_absent(reply)]
+        if not present:
+            return None
+        for reply in present:
+            if fault := stock.unreadable_stream(reply):
+                footing = reply.endpoint.footing
+                footing.uncallable = reply.finding("success, or a 4xx with a cause", known=fault)
+                footing.obstacle = Unverified(f"the step cannot be called at all ({fault})")
+                return reply.endpoint
+        # 415 says that the wire was wrong, and a Status on some wire that it was right.
+        reply = min(present, key=lambda reply: (reply.http == 415, reply.response.origin is Origin.PLATFORM))
+        endpoint = reply.endpoint
+        if reply.response.origin is Origin.PLATFORM:
+            endpoint.footing.obstacle = platform_answered(reply)
+            return endpoint
+        several_wires = len({candidate.wire for candidate in self.candidates}) > 1
+        advice = f"Supply a valid one with --tpf-input={endpoint.name}=FILE.json" + (
+            ", and name its wire with --tpf-wire." if several_wires else "."
+        )
+        damage = next(
+            (flaw for reply in present if not reply.succeeded for flaw in reply.reading.flaws), None
+        )
+        endpoint.footing.obstacle = CannotJudge(
+            f"{endpoint.name} accepted no input that was tried. {advice}"
+            + (f" Its refusal came as {damage}." if damage else ""),
+            reply.finding("success"),
+        )
+        return endpoint
+
+
+class _Silent(Exception):
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+
+
+def is_absent(reply: Reply) -> bool:
+    """Whether the answer says that there is no step at this path, or that we may not reach it."""
+    if reply.response.origin is Origin.PLATFORM:
+        return reply.http < 500
+    return reply.http in _NO_SUCH_ROUTE or reply.response.media_type == "text/html"
+
+
+def make_repeatable(endpoint: Endpoint) -> None:
+    """Warm the step with a second call. Each check resends the accepted input, so it must be accepted again."""
+    if endpoint.footing.reply is None:
+        return
+    try:
+        again = endpoint.call(endpoint.accepted)
+        if not again.served:
+            endpoint.footing.single_use_ids = _unpinned_ids(endpoint)
+            again = endpoint.call(endpoint.accepted)
+    except CannotJudge as why:
+        endpoint.footing.reply, endpoint.footing.obstacle = None, why
+        return
+    if not again.served:
+        endpoint.footing.reply = None
+        endpoint.footing.obstacle = CannotJudge(
+            f"{endpoint.name} accepted an input once, and not again. Supply one that it accepts each time with "
+            f"--tpf-input={endpoint.name}=FILE.json. UUIDs in it are renewed for each call.",
+            again.finding("success, as the first time"),
+        )
+
+
+def _unpinned_ids(endpoint: Endpoint) -> tuple[str, ...]:
+    payload = endpoint.accepted.payload
+    items = payload if endpoint.shape.streams_in else [payload]
+    leaves = (leaf for item in items for leaf in walk(item))
+    return tuple(
+        {value for path, value in leaves if _is_uuid(value) and not is_ruled(path, endpoint.settings.fields)}
+    )
+
+
+def _is_uuid(value: Json) -> bool:
+    try:
+        return isinstance(value, str) and str(uuid.UUID(value)) == value.lower()
+    except ValueError:
+        return False

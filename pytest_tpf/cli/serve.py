@@ -1,0 +1,87 @@
+"""`pytest-tpf serve`: gives a URL on loopback to a function that has none, so that curl lines can be run."""
+
+import argparse
+import contextlib
+import signal
+import socket
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_tpf.checks.layout import Opener, target_specs
+from pytest_tpf.checks.line import Budget
+from pytest_tpf.checks.readiness import wait_until_ready
+from pytest_tpf.checks.reference import REFERENCE, is_reference, load_reference
+from pytest_tpf.contract.messages import Request, Response
+from pytest_tpf.contract.shapes import split_named
+from pytest_tpf.errors import SetupError
+from pytest_tpf.settings_file import load_settings
+from pytest_tpf.targets.base import SERVE_PORT
+from pytest_tpf.targets.opening import is_ours_to_start
+from pytest_tpf.targets.server import LoopbackServer
+
+_HOST = "127.0.0.1"
+
+
+def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    summary = "serve the reference deployment, or a function that has no URL, on loopback"
+    parser = subparsers.add_parser("serve", help=summary, description=f"{summary.capitalize()}.")
+    parser.add_argument(
+        "target",
+        nargs="?",
+        default=REFERENCE,
+        metavar="[STEP=]TARGET",
+        help="reference[:FAULT] (the default), module:handler, docker://IMAGE or function.zip. "
+        "With STEP, that step's environment from the settings file is used.",
+    )
+    parser.add_argument(
+        "--port", type=int, default=SERVE_PORT, help="0 takes a free one (default: %(default)s)"
+    )
+    parser.set_defaults(run=_serve)
+
+
+def _serve(args: argparse.Namespace) -> int:
+    step, spec = split_named(args.target)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        if is_reference(spec):
+            _serve_reference(spec, args.port, stack)
+        elif is_ours_to_start(spec):
+            _serve_function(step, spec, args.port, stack)
+        else:
+            raise SetupError(
+                "serve takes reference[:FAULT], module:handler, docker://IMAGE or a function.zip"
+            )
+    return 0
+
+
+def _serve_reference(spec: str, port: int, stack: contextlib.ExitStack) -> None:
+    import uvicorn
+
+    reference = load_reference(spec)
+    stack.callback(reference.close)
+    try:
+        listener = stack.enter_context(socket.create_server((_HOST, port)))
+    except (OSError, OverflowError) as error:
+        raise SetupError(f"cannot listen on port {port}: {error}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    print(f"Serving {spec} at http://{_HOST}:{listener.getsockname()[1]}", flush=True)
+    print(f"Its pipeline file is {reference.pipeline_file}", flush=True)
+    config = uvicorn.Config(reference.asgi(), log_level="error", lifespan="off", timeout_graceful_shutdown=1)
+    uvicorn.Server(config).run([listener])
+
+
+def _serve_function(step: str | None, spec: str, port: int, stack: contextlib.ExitStack) -> None:
+    settings, _ = load_settings(Path.cwd(), None, {})
+    step = step or next((name for name, given in target_specs(settings).items() if given == spec), None)
+    opener = Opener(settings, Path.cwd(), Budget(settings.concurrency), stack)
+    options = opener.options(step)
+    line = opener.open(spec, options).line
+    wait_until_ready(line, settings, print)
+
+    def handle(request: Request) -> Response:
+        return line.relay(replace(request, path=request.path.partition("?")[0]), options.timeout)
+
+    server = stack.enter_context(LoopbackServer(handle, _HOST, port))
+    print(f"Serving {line.target.label} at {server.url}", flush=True)
+    threading.Event().wait()

@@ -1,0 +1,85 @@
+"""`TraceEnvelope`: as TPF's remote caller writes it, and what that caller can read."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from decimal import Decimal
+
+from pytest_tpf.contract.headers import Dispatch
+from pytest_tpf.contract.jsonvalue import Json, show
+
+REQUIRED_FIELDS = ("traceId", "itemId", "payloadModel", "payloadModelVersion", "idempotencyKey")
+_FIELDS = {*REQUIRED_FIELDS, "spanId", "previousItemRef", "payload", "occurredAt", "meta"}
+_LINK_FIELDS = {"previousItemId", "previousPayloadInline", "mode"}
+_LINK_MODES = ("INLINE", "REFERENCE", "AUTO")
+# Jackson reads an Instant from epoch seconds, or from ISO-8601 with seconds and an offset.
+_INSTANT = re.compile(
+    r"|-?\d+(\.\d+)?|[+-]?\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{0,9})?(Z|[+-]\d\d(:?\d\d)?)", re.I
+)
+
+
+def wrap(payload: Json, model: str, dispatch: Dispatch, index: int = 0) -> Json:
+    """The envelope of the item at `index` of a call. The first one holds the key of the call."""
+    key = f"{dispatch.key}:{index}" if index else dispatch.key
+    return {
+        "traceId": dispatch.correlation_id,
+        "spanId": None,
+        "itemId": str(uuid.uuid3(uuid.NAMESPACE_OID, key)),
+        "previousItemRef": None,
+        "payloadModel": model,
+        "payloadModelVersion": "v1",
+        "idempotencyKey": key,
+        "payload": payload,
+        "occurredAt": Decimal(f"{dispatch.sent_at_ms * 10**6}E-9"),
+        "meta": {"functionName": "pytest-tpf", "stage": "invoke-step", "requestId": dispatch.execution_id},
+    }
+
+
+def resembles_envelope(value: Json) -> bool:
+    """Whether it was meant as an envelope, however faulty. A DTO may well have one or two such fields."""
+    return isinstance(value, dict) and "payload" in value and len(value.keys() & set(REQUIRED_FIELDS)) >= 3
+
+
+def envelope_flaws(value: Json) -> Iterator[str]:
+    """Each reason why TPF's caller would refuse this envelope."""
+    if not isinstance(value, dict):
+        yield f"{show(value)} where an envelope is due"
+        return
+    if blank := [name for name in REQUIRED_FIELDS if not _is_text(value.get(name))]:
+        yield f"an envelope with no {', '.join(blank)}"
+    if unknown := sorted(value.keys() - _FIELDS):
+        yield f"an envelope with the unknown field {', '.join(unknown)}, which the caller refuses"
+    if isinstance(value.get("spanId"), dict | list):
+        yield "a spanId that is not text"
+    if not _is_instant(value.get("occurredAt")):
+        yield f"occurredAt {show(value['occurredAt'])}, which is neither epoch seconds nor an ISO-8601 instant"
+    meta = value.get("meta")
+    if meta is not None and not (isinstance(meta, dict) and all(map(_is_scalar, meta.values()))):
+        yield "a meta that does not map text to text"
+    link = value.get("previousItemRef")
+    if link is not None and not _is_link(link):
+        yield f"previousItemRef {show(link)}, which the caller cannot read"
+
+
+def _is_scalar(value: Json) -> bool:
+    # Jackson reads a number or a boolean into a String.
+    return value is not None and not isinstance(value, dict | list)
+
+
+def _is_text(value: Json) -> bool:
+    return _is_scalar(value) and bool(str(value).strip())
+
+
+def _is_instant(value: Json) -> bool:
+    if isinstance(value, str):
+        return bool(_INSTANT.fullmatch(value.strip()))
+    return value is None or type(value) in (int, Decimal)
+
+
+def _is_link(link: Json) -> bool:
+    return (
+        isinstance(link, dict)
+        and link.keys() <= _LINK_FIELDS
+        and _is_text(link.get("previousItemId"))
+        and link.get("mode") in (None, *_LINK_MODES)
+    )

@@ -1,0 +1,82 @@
+"""From pytest's command line to settings, and to the plugins that do the work."""
+
+import contextlib
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.plugin import COLLECTION_PLUGIN, given_options
+
+
+def _raw_settings(folder: Path, file: str | None) -> tuple[dict[str, Any], Path]:
+    """The settings file's table, unchecked, and its folder. Reading it properly would load the engine."""
+    path = folder / (file or "pytest-tpf.toml")
+    if not file and not path.is_file():
+        path = folder / "pyproject.toml"
+    table = tomllib.loads(path.read_text("utf-8-sig"))
+    return table.get("tool", {}).get(
+        "pytest-tpf", {} if path.name == "pyproject.toml" else table
+    ), path.parent
+
+
+def settings_name_a_target(folder: Path) -> bool:
+    try:
+        table, _ = _raw_settings(folder, None)
+        return (
+            "target" in table
+            or "build" in table
+            or any("target" in step for step in table.get("steps", {}).values())
+        )
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+        # It may have named one. The run starts, and says what is wrong with the file.
+        return True
+
+
+def prepare(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
+    """What must be done before pytest reads any conftest.py, or can stop on a mistyped option."""
+    from pytest_tpf.report.writing import clear_reports
+
+    namespace, folder = config.known_args_namespace, config.invocation_params.dir
+    report = None if namespace.tpf_report is None else folder / Path(namespace.tpf_report).expanduser()
+    if report is None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            table, beside = _raw_settings(folder, namespace.tpf_settings)
+            report = beside / Path(table["report"]).expanduser()
+    if report is not None:
+        try:
+            clear_reports(report)
+        except SetupError as error:
+            raise pytest.UsageError(str(error)) from None
+    # A conftest.py is still needed where it defines an option that was given.
+    if runs_suites_alone(config, namespace) and not parser.parse_known_and_unknown_args(args)[1]:
+        namespace.noconftest = True
+
+
+def runs_suites_alone(config: pytest.Config, namespace: Any) -> bool:
+    """With no paths, only our suites run. A target in the settings does not displace configured test paths."""
+    return not namespace.file_or_dir and (bool(given_options(namespace)) or not config.getini("testpaths"))
+
+
+def activate(config: pytest.Config) -> None:
+    from pytest_tpf.options import settings_from_options
+    from pytest_tpf.plugin.collection import Collection
+    from pytest_tpf.plugin.conductor import Conductor
+    from pytest_tpf.plugin.workers import Controller, WorkerSource
+
+    if runs_suites_alone(config, config.option):
+        config.args = []
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(Collection(WorkerSource(config.workerinput)), COLLECTION_PLUGIN)
+        return
+    try:
+        settings = settings_from_options(given_options(config.option), config.invocation_params.dir)
+    except SetupError as error:
+        raise pytest.UsageError(str(error)) from None
+    conductor = Conductor(config, settings)
+    config.pluginmanager.register(conductor, "tpf-conductor")
+    config.pluginmanager.register(Collection(conductor), COLLECTION_PLUGIN)
+    if config.pluginmanager.hasplugin("xdist"):
+        config.pluginmanager.register(Controller(conductor), "tpf-controller")

@@ -1,0 +1,105 @@
+"""What a run prints."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from pytest_tpf.checks.deployment import Deployment
+from pytest_tpf.checks.endpoint import Endpoint
+from pytest_tpf.checks.plan import Task
+from pytest_tpf.plugin.collection import OUTCOME
+from pytest_tpf.report.model import Outcome, Report
+from pytest_tpf.report.terminal import summary_lines
+from pytest_tpf.report.text import inert, some_of
+
+_LETTERS = {
+    Outcome.WARNED: ("w", "yellow"),
+    Outcome.WAIVED: ("x", "yellow"),
+    Outcome.UNVERIFIED: ("?", "yellow"),
+    Outcome.ERROR: ("E", "red"),
+}
+
+
+class Terminal:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self.report: Report | None = None
+        self.closing_remark: str | None = None
+
+    @staticmethod
+    def printable(text: str) -> str:
+        return "\n".join(map(inert, text.split("\n")))
+
+    def say(self, text: str) -> None:
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.write_line(inert(text))
+
+    def show_steps(self, deployment: Deployment) -> None:
+        is_dry = deployment.settings.dry_run
+        rows = [_row(endpoint, is_dry) for endpoint in deployment.endpoints]
+        rows += [(step.name, step.shape or "?", "-", "not called") for step in deployment.uncalled]
+        widths = [max((len(row[column]) for row in rows), default=0) for column in range(3)]
+        for *cells, rest in rows:
+            self.say("  " + "  ".join([*map(str.ljust, cells, widths), rest]))
+
+    def show_plan(self, plan: list[Task]) -> None:
+        by_subject: dict[str, Counter[str]] = defaultdict(Counter)
+        reasons = {}
+        for task in plan:
+            if reason := getattr(task.subject, "reason", None):
+                reasons[task.label] = reason
+            elif not task.exemption:
+                by_subject[task.label][task.check.requirement.suite] += 1
+        self.say("TPF plan (a dry run: no step was run, and there is no verdict)")
+        for label, suites in by_subject.items():
+            self.say(f"  {label}: {some_of((f'{count} {suite}' for suite, count in suites.items()), 20)}")
+        for label, reason in reasons.items():
+            self.say(f"  {label}: not called: {reason}")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
+        outcome = getattr(report, OUTCOME, None)
+        if outcome == Outcome.NOT_APPLICABLE:
+            return "not applicable", "-", ("NOT APPLICABLE", {})
+        if outcome not in _LETTERS or (report.failed and outcome != Outcome.ERROR):
+            return None
+        letter, colour = _LETTERS[outcome]
+        return outcome, letter, (outcome.upper(), {colour: True})
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        # pytest would print each failure twice, and a fault that ten steps share twenty times.
+        stats = terminalreporter.stats
+        whole: dict[str, list[Any]] = {
+            category: stats[category] for category in ("failed", "error") if category in stats
+        }
+        stats.update(
+            {category: [r for r in reports if not hasattr(r, OUTCOME)] for category, reports in whole.items()}
+        )
+        try:
+            yield
+        finally:
+            stats.update(whole)
+        if self.report:
+            terminalreporter.write_sep("=", "TPF FUNCTION contract")
+            for text, style in summary_lines(self.report):
+                markup = {"light" if style == "dim" else style: True} if style else {}
+                terminalreporter.write_line(text, **markup)
+            if self.closing_remark:
+                self.say(self.closing_remark)
+
+
+def _row(endpoint: Endpoint, is_dry: bool) -> tuple[str, str, str, str]:
+    base, mark, query = endpoint.line.target.label.partition("?")
+    address = (
+        f"{base.rstrip('/')}{endpoint.path}{mark}{query}"
+        if base.startswith("http")
+        else f"{base} {endpoint.path}"
+    )
+    if is_dry:
+        is_named = endpoint.settings.wire or endpoint.run_settings.wire
+        return endpoint.name, endpoint.shape, endpoint.wire + ("" if is_named else " (assumed)"), address
+    found = f"input: {endpoint.footing.source}" if endpoint.footing.reply else "no call was accepted"
+    return endpoint.name, endpoint.shape, endpoint.wire, f"{address.strip()}  ({found})"

@@ -1,0 +1,87 @@
+"""What every wire offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, TypeAlias
+
+from pytest_tpf.contract.headers import Dispatch
+from pytest_tpf.contract.jsonvalue import Json
+from pytest_tpf.contract.messages import Request, Response
+from pytest_tpf.contract.shapes import WireName
+from pytest_tpf.contract.status import Status
+from pytest_tpf.pipeline.model import Step
+
+Change: TypeAlias = Callable[[Request], Request]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What TPF's own caller would make of a response."""
+
+    succeeded: bool
+    # The payloads of a success; one for unary output.
+    items: tuple[Json, ...] = ()
+    envelopes: tuple[Json, ...] = ()
+    # Why a caller could not read the response. Each completes the words "it got".
+    flaws: tuple[str, ...] = ()
+    status: Status | None = None
+    # The failure that a success holds in place of a result.
+    hidden_failure: str | None = None
+    # Whether a success is in this wire's form at all, however flawed.
+    in_form: bool = True
+
+
+@dataclass(frozen=True)
+class Damage:
+    """One way to break a valid request."""
+
+    about: str
+    change: Change
+    # True where no reader can recover the input, so that a success cannot be honest.
+    unreadable: bool = True
+    # True where TPF reads it as a null input and runs the step, or the whole pipeline, on that.
+    reads_as_null: bool = False
+
+
+class Wire(ABC):
+    """One step's calls on one wire. Touches no socket."""
+
+    name: ClassVar[WireName]
+
+    def __init__(self, step: Step, path: str) -> None:
+        self.step = step
+        self.path = path
+
+    @abstractmethod
+    def request(self, payload: Json, dispatch: Dispatch) -> Request:
+        """`payload` is a list for streaming input. Raises ValueError if the wire cannot carry it."""
+
+    @abstractmethod
+    def read(self, response: Response) -> Reading: ...
+
+    @abstractmethod
+    def damages(self, payload: Json) -> list[Damage]:
+        """Ways to break the request for `payload`, the most telling first."""
+
+
+def set_header(name: str, *values: str) -> Change:
+    """Send a header once for each value; with none, leave it out."""
+
+    def change(request: Request) -> Request:
+        others = tuple(pair for pair in request.headers if pair[0].lower() != name.lower())
+        return replace(request, headers=others + tuple((name, value) for value in values))
+
+    return change
+
+
+def set_body(body: bytes) -> Change:
+    return edit_body(lambda _: body)
+
+
+def edit_body(edit: Callable[[bytes], bytes]) -> Change:
+    return lambda request: replace(request, body=edit(request.body))
+
+
+def is_success(response: Response) -> bool:
+    return 200 <= response.status < 300

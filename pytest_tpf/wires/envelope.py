@@ -1,0 +1,134 @@
+"""The envelope wires: what TPF's caller sends under `tpf.function.invocation.mode=REMOTE`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar
+
+from google.protobuf.message import DecodeError
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from pytest_tpf.contract.envelope import envelope_flaws, resembles_envelope, wrap
+from pytest_tpf.contract.headers import Dispatch
+from pytest_tpf.contract.jsonvalue import Json, dumps, loads
+from pytest_tpf.contract.messages import JSON, PROTOBUF, Request, Response
+from pytest_tpf.contract.shapes import WireName
+from pytest_tpf.contract.status import status_from_json, status_from_protobuf
+from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
+from pytest_tpf.wires.json_body import (
+    Unreadable,
+    as_items,
+    cardinality_damage,
+    error_document,
+    mistyped_items,
+    parse,
+    parse_or_none,
+    read_dtos,
+    syntax_damages,
+)
+from pytest_tpf.wires.protobuf_body import gateway_damage, read_failure
+
+
+class EnvelopeJsonWire(Wire):
+    name = WireName.ENVELOPE_JSON
+    media_type: ClassVar[str] = JSON
+
+    def request(self, payload: Json, dispatch: Dispatch) -> Request:
+        model = self.step.input.name
+        if self.step.shape.streams_in:
+            body = [wrap(item, model, dispatch, index) for index, item in enumerate(payload)]
+        else:
+            body = wrap(payload, model, dispatch)
+        headers = (("content-type", self.media_type), ("accept", self.media_type), *dispatch.headers())
+        return Request("POST", self.path, headers, dumps(body))
+
+    def read(self, response: Response) -> Reading:
+        # The caller picks its decoder by the reply's media type, and by its own protocol if there is none.
+        is_protobuf = (response.media_type or self.media_type) == PROTOBUF
+        if not is_success(response):
+            if is_protobuf:
+                return read_failure(response)
+            status = status_from_json(parse_or_none(response.body)) if self.media_type == JSON else None
+            return Reading(False, status=status)
+        if is_protobuf and (status := status_from_protobuf(response.body)):
+            return Reading(True, hidden_failure=str(status))
+        value = None
+        try:
+            value = parse(_unwrapped(response.body) if is_protobuf else response.body)
+            if failure := error_document(value, self.step):
+                return Reading(True, hidden_failure=failure)
+            return self._read_envelopes(as_items(value, self.step.shape.streams_out))
+        except Unreadable as flaw:
+            values = value if isinstance(value, list) else [value]
+            return Reading(
+                True, flaws=(str(flaw),), in_form=is_protobuf or any(map(resembles_envelope, values))
+            )
+
+    def _read_envelopes(self, envelopes: list[Json]) -> Reading:
+        flaws = dict.fromkeys(flaw for envelope in envelopes for flaw in envelope_flaws(envelope))
+        if flaws:
+            return Reading(True, flaws=tuple(flaws), in_form=any(map(resembles_envelope, envelopes)))
+        # The caller takes an envelope with no payload, so that is no flaw of the framing.
+        payloads = [envelope["payload"] for envelope in envelopes if envelope.get("payload") is not None]
+        return replace(read_dtos(payloads, self.step), envelopes=tuple(envelopes), in_form=True)
+
+    def damages(self, payload: Json) -> list[Damage]:
+        streams_in = self.step.shape.streams_in
+
+        def edit_first(about: str, edit: Callable[[Json], Json], unreadable: bool = True) -> Damage:
+            def edited(body: bytes) -> bytes:
+                sent = loads(body)
+                return dumps([edit(sent[0]), *sent[1:]] if streams_in else edit(sent))
+
+            return Damage(about, edit_body(edited), unreadable)
+
+        def with_payload(item: Json) -> Callable[[Json], Json]:
+            return lambda envelope: {**envelope, "payload": item}
+
+        mistyped = mistyped_items(payload[0] if streams_in else payload, self.step)
+        return [
+            cardinality_damage(streams_in),
+            *syntax_damages(),
+            Damage(
+                "JSON that is not UTF-8", edit_body(lambda body: body.replace(b"pytest-tpf", b"\xff\xfe"))
+            ),
+            edit_first("a payload with no envelope", lambda envelope: envelope["payload"]),
+            edit_first("a blank idempotencyKey", lambda envelope: {**envelope, "idempotencyKey": " "}, False),
+            *(edit_first(about, with_payload(item), False) for about, item in mistyped),
+        ]
+
+
+class EnvelopeProtobufWire(EnvelopeJsonWire):
+    name = WireName.ENVELOPE_PROTOBUF
+    media_type = PROTOBUF
+
+    def request(self, payload: Json, dispatch: Dispatch) -> Request:
+        return edit_body(_wrapped)(super().request(payload, dispatch))
+
+    def damages(self, payload: Json) -> list[Damage]:
+        unwrap, rewrap = edit_body(_unwrapped), edit_body(_wrapped)
+
+        def inside(damage: Damage) -> Damage:
+            return replace(damage, change=lambda request: rewrap(damage.change(unwrap(request))))
+
+        return [
+            Damage("a BytesValue that is cut short", edit_body(lambda body: body[:-5])),
+            Damage("JSON with no BytesValue around it", unwrap),
+            *map(inside, super().damages(payload)),
+            Damage("no body", set_body(b"")),
+        ]
+
+
+def _wrapped(body: bytes) -> bytes:
+    return BytesValue(value=body).SerializeToString()
+
+
+def _unwrapped(body: bytes) -> bytes:
+    if parse_or_none(body) is not None and not body.startswith(b'"'):
+        raise Unreadable("JSON with no BytesValue around it")
+    try:
+        inner = BytesValue.FromString(body).value
+    except DecodeError:
+        raise Unreadable(gateway_damage(body) or "a body that is not a BytesValue") from None
+    if not inner and (damage := gateway_damage(body)):
+        raise Unreadable(damage)
+    return inner

@@ -1,0 +1,68 @@
+"""The `operator` wire: a remote step host, which takes and gives the step's own protobuf messages."""
+
+from pytest_tpf.contract.headers import Dispatch
+from pytest_tpf.contract.jsonvalue import Json, dumps
+from pytest_tpf.contract.messages import PROTOBUF, Request, Response
+from pytest_tpf.contract.shapes import Shape, WireName
+from pytest_tpf.contract.status import status_from_protobuf
+from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.model import Step
+from pytest_tpf.pipeline.protobuf import message_codec
+from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
+from pytest_tpf.wires.protobuf_body import gateway_damage, read_failure
+
+# Field 1, which says that 127 bytes follow. None do.
+_UNFINISHED_FIELD = b"\x0a\x7f"
+_MARKER = "pytest-tpf"
+
+
+class OperatorWire(Wire):
+    name = WireName.OPERATOR
+
+    def __init__(self, step: Step, path: str) -> None:
+        if step.shape is not Shape.UNARY_UNARY:
+            raise SetupError(
+                f"the operator wire carries one-to-one steps only, and {step.name} is {step.shape}"
+            )
+        super().__init__(step, path)
+        self._input = message_codec(step.input)
+        self._output = message_codec(step.output)
+
+    def __reduce__(self) -> tuple[type["OperatorWire"], tuple[Step, str]]:
+        # Message classes that are built at run time do not pickle.
+        return type(self), (self.step, self.path)
+
+    def request(self, payload: Json, dispatch: Dispatch) -> Request:
+        headers = (("content-type", PROTOBUF), ("accept", PROTOBUF), *dispatch.headers())
+        return Request("POST", self.path, headers, self._input.encode(payload))
+
+    def read(self, response: Response) -> Reading:
+        if not is_success(response):
+            return read_failure(response)
+        body = response.body
+        try:
+            item, is_foreign = self._output.decode(body), self._output.unknown_fields(body)
+        except ValueError:
+            item, is_foreign = None, True
+        status = status_from_protobuf(body)
+        if status and (is_foreign or "ErrorInfo" in status.details):
+            return Reading(True, hidden_failure=str(status))
+        flaw = gateway_damage(body) if is_foreign else None
+        if item is None or flaw:
+            flaw = flaw or f"a body that is not a {self.step.output.name} message"
+            return Reading(True, flaws=(flaw,), in_form=response.media_type == PROTOBUF)
+        return Reading(True, (item,), in_form=bool(body) or response.media_type == PROTOBUF)
+
+    def damages(self, payload: Json) -> list[Damage]:
+        damages = [
+            Damage("a message that is cut short", edit_body(lambda body: body + _UNFINISHED_FIELD)),
+            Damage("JSON for the message", set_body(dumps(payload))),
+        ]
+        if text := next(
+            (name for name, field in self.step.input.fields.items() if field.kind == "string"), None
+        ):
+            body = self._input.encode({**payload, text: _MARKER}).replace(
+                _MARKER.encode(), b"\xff" * len(_MARKER)
+            )
+            damages.append(Damage(f"bytes that are not UTF-8 in the field {text}", set_body(body)))
+        return damages

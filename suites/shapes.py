@@ -1,0 +1,228 @@
+"""Each step takes and gives the cardinality, framing and types of its shape."""
+
+from decimal import Decimal
+
+from pytest_tpf.api import (
+    HTTP_WIRES,
+    MUST,
+    SHOULD,
+    Broken,
+    Endpoint,
+    Json,
+    NotApplicable,
+    Only,
+    Reply,
+    Unverified,
+    WireName,
+    edge_replies,
+    example_replies,
+    expect,
+    marked_calls,
+    mismatches,
+    requirement,
+    short_streams,
+    show,
+    smallest_failures,
+    stock,
+    with_field,
+)
+
+from . import sources
+
+_NON_BMP = "\U0001f600\U0001d4b3"
+_FRAGILE_NUMBERS: dict[str, Json] = {"int64": 2**53 + 1, "decimal": Decimal("12345678901234567.89")}
+
+
+def _framing(reply: Reply) -> str | None:
+    return "; ".join(reply.reading.flaws)
+
+
+def _results(step: Endpoint) -> list[Reply]:
+    """The accepted reply, then those to edge values, smallest first. TPF answers 204 for a null result."""
+    others = (reply for reply in example_replies(step) if reply.served and not _is_null_result(reply))
+    return [step.accepted_reply, *sorted(others, key=lambda reply: len(reply.request.body))]
+
+
+def _is_null_result(reply: Reply) -> bool:
+    return reply.endpoint.wire is WireName.REST and reply.http == 204
+
+
+def _needs_edge_values(step: Endpoint) -> None:
+    if not step.takes_edge_values:
+        raise Unverified(
+            f"edge values are not sent to it. To send them, set edge_values = true under [steps.{step.name}]."
+        )
+
+
+@requirement("shapes.callable", MUST, source=sources.SHAPES)
+def test_callable(step: Endpoint) -> str:
+    """The step serves a well-formed call of its shape.
+
+    Why: A step that cannot read any request stops every run of the pipeline.
+
+    Fix: Call the step as the curl line does, and read the function's log.
+    """
+    if step.footing.uncallable:
+        raise Broken([step.footing.uncallable])
+    return f"it served {step.accepted_reply.call.about}"
+
+
+@requirement("shapes.reply", MUST, source=sources.CALLERS)
+def test_reply(step: Endpoint) -> str:
+    """A success has the cardinality and framing of the step's shape.
+
+    Why: TPF's caller fails on any other form, or reads it as no result and carries on without the item.
+
+    Fix: On rest, give one JSON object, server-sent events (one-to-many) or NDJSON (many-to-many). On the other
+    wires, give an array for streaming output and one value otherwise.
+    """
+    expected = f"a {step.shape} reply on {step.wire}"
+    expect(step.accepted_reply).without(_framing, expected)
+    replies = _results(step)
+    expect(replies).without(_framing, expected)
+    return f"{len(replies)} replies were read"
+
+
+@requirement("shapes.types", MUST, source=sources.CALLERS)
+def test_types(step: Endpoint) -> str:
+    """Each field of a result can be read as its declared type.
+
+    Why: The next step's Jackson or protobuf reader fails on the item.
+
+    Fix: Make the step's DTO agree with its type in pipeline.yaml. Null and absent fields are fine.
+    """
+    replies = [reply for reply in _results(step) if reply.items]
+    if not step.output_type.described:
+        raise Unverified(
+            "the fields of its output are not declared. Give a pipeline file that lists them with --tpf-pipeline, "
+            "or add quarkus-smallrye-openapi to the function."
+        )
+    if not replies:
+        raise Unverified("no call gave an item that could be read")
+
+    def wrong_type(reply: Reply) -> str | None:
+        return next((problem for item in reply.items for problem in mismatches(item, step.output_type)), None)
+
+    expect(replies).without(wrong_type, f"a {step.output_type.name}")
+    return f"the items of {len(replies)} replies were checked"
+
+
+@requirement(
+    "shapes.short_streams",
+    MUST,
+    source=sources.SHAPES,
+    only=Only(lambda step: step.shape.streams_in, "steps that take a stream"),
+)
+def test_short_streams(step: Endpoint) -> None:
+    """A stream of no items, or of one, is refused or answered in the same form as a longer one.
+
+    Why: Short streams are common in production and rare in tests, and a caller cannot read a special form.
+
+    Fix: Frame one item as a stream of one, and no items as an empty stream.
+    """
+    replies = short_streams(step)
+    _needs_edge_values(step)
+    expect(reply for reply in replies if not _is_null_result(reply)).without(
+        lambda reply: _framing(reply) if reply.succeeded else None, f"a {step.shape} reply, or a refusal"
+    )
+
+
+@requirement("shapes.edge_values", SHOULD, source=sources.HTTP, wires=HTTP_WIRES)
+def test_edge_values(step: Endpoint) -> str:
+    """A well-typed input is served, or refused with a 4xx. It never gets a 5xx.
+
+    Why: Callers retry a 5xx, so one odd item is run again and again, and its cause is lost.
+
+    Fix: Validate the input and throw IllegalArgumentException, which TPF answers with 400. To keep a value out of
+    the tests, pin the field or give it a range in the settings.
+    """
+    replies = edge_replies(step)
+    _needs_edge_values(step)
+    if not step.input_type.fields:
+        raise Unverified(
+            f"no field of its input is known. Supply an input with --tpf-input={step.name}=FILE.json."
+        )
+    own = smallest_failures(
+        step, lambda reply: reply.crashed and not stock.lost_in_stream(reply), "shapes.edge_values"
+    )
+    # Each refusal inside a stream looks the same, so the one with the least changed stands for them all.
+    lost = sorted(filter(stock.lost_in_stream, replies), key=lambda reply: len(reply.call.about))
+    if crashes := [*own, *lost[:1], *(reply for reply in short_streams(step) if reply.crashed)]:
+        raise Broken(
+            [reply.finding("success or 4xx", known=stock.lost_in_stream(reply)) for reply in crashes]
+        )
+    expect(replies).not_to_crash()
+    return f"{len(replies)} inputs were sent, and {sum(reply.served for reply in replies)} were served"
+
+
+@requirement("shapes.values_intact", MUST, source=sources.CALLERS)
+def test_values_intact(step: Endpoint) -> str:
+    """A value that the step passes on keeps every digit and character.
+
+    Why: An id rounded through a double, or text read in the wrong charset, is data loss that nothing reports.
+
+    Fix: Keep int64 in a long and decimal in a BigDecimal, and use UTF-8 throughout, in the database too.
+    """
+    marked = marked_calls(step)
+    _needs_edge_values(step)
+    copied = [one for one in marked if _copies(one.reply, one.field) == [one.value]]
+    sent: dict[str, Json] = {one.field: f"{one.value}{_NON_BMP}" for one in copied if one.kind == "string"}
+    # A huge number may ask a streaming step for a huge stream, and Lambda's own Python runtime rounds fractions.
+    numeric = () if step.fans_out else ("int64",) if step.wire is WireName.INVOKE else _FRAGILE_NUMBERS
+    sent |= {one.field: _FRAGILE_NUMBERS[one.kind] for one in copied if one.kind in numeric}
+    calls = (
+        step.accepted.with_payload(with_field(step, name, v), f"{name} = {show(v)}")
+        for name, v in sent.items()
+    )
+    replies = {name: reply for name, reply in zip(sent, step.call_all(calls), strict=True) if reply.served}
+    if not replies:
+        raise NotApplicable("it was seen to pass on no free text, int64 or decimal field")
+    findings = [
+        reply.finding(f"{name} unchanged", f"{name} = {show(value)}")
+        for name, reply in replies.items()
+        for value in _copies(reply, name)
+        if _is_mangled(sent[name], value)
+    ]
+    if findings:
+        raise Broken(findings)
+    return f"{', '.join(replies)} came through"
+
+
+def _copies(reply: Reply, field: str) -> list[Json]:
+    """The field's value in the first item, if it has one."""
+    return [item[field] for item in reply.items[:1] if isinstance(item, dict) and field in item]
+
+
+def _is_mangled(sent: Json, got: Json) -> bool:
+    """Whether it bears the marks of damage. A step may well drop emoji, or round to its own scale, on purpose."""
+    if isinstance(sent, str):
+        plain = sent.removesuffix(_NON_BMP)
+        rest = got.removeprefix(plain) if isinstance(got, str) and got.startswith(plain) else ""
+        return any(mark in "?\ufffd\u00f0" or "\ud800" <= mark <= "\udfff" for mark in rest)
+    return isinstance(got, int | Decimal) and got != sent and float(got) == float(sent)
+
+
+@requirement(
+    "shapes.unknown_fields", SHOULD, source=sources.CALLERS, wires=set(WireName) - {WireName.OPERATOR}
+)
+def test_unknown_fields(step: Endpoint) -> None:
+    """A field that the step does not know is ignored.
+
+    Why: Functions are released one at a time, so a newer step sends fields that an older one has not met.
+
+    Fix: Leave quarkus.jackson.fail-on-unknown-properties off, or its equal in your own reader.
+    """
+    expect(step.call(step.with_item({**step.item, "pytestTpfExtra": "x"}, "an unknown field"))).to_succeed()
+
+
+@requirement("shapes.paths", MUST, source=sources.ROUTES, wires={WireName.REST})
+def test_paths(step: Endpoint) -> str:
+    """No other step of the same function has the step's path.
+
+    Why: One step hides the other, and the wrong one answers 200.
+
+    Fix: Deploy the two steps as separate functions.
+    """
+    if step.footing.collision:
+        raise Broken([step.footing.collision])
+    return f"it alone answers at {step.accepted_reply.request.path or '/'}"

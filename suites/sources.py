@@ -1,0 +1,12 @@
+"""What requirements rest on: sections of TPF's guide "AWS Lambda Platform", or what the framework does."""
+
+SHAPES = "Guide: Shape-To-Bridge Mapping And Failure Semantics"
+PROTOBUF_OVER_HTTP = "Guide: Protobuf-over-HTTP (Unary v1) in FUNCTION Remote Paths"
+TRANSPORT = "Guide: Function Transport Contracts"
+ID_OWNERSHIP = "Guide: ID Ownership and Idempotency Boundaries"
+IDEMPOTENCY_POLICY = "Guide: Function Transport Idempotency Policy"
+BOUNDED_WAITS = "Guide: Operator Notes: Bounded Waits, Timeouts, And Adapter Behavior"
+CALLERS = "Framework: what TPF's generated clients and its remote caller send and read"
+ERROR_MAPPING = "Framework: how TPF maps failures to google.rpc.Status and HTTP"
+ROUTES = "Framework: how TPF names REST routes"
+HTTP = "Ordinary HTTP conduct"
