@@ -39,3 +39,6 @@ def raw_server(serve, tls=None):
 def say_ok(peer):
     peer.recv(65536)
     peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok")
+    # The body may come apart from the headers, and closing with it unread would reset the connection.
+    while peer.recv(65536):
+        pass
