@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.grouping import Places
-from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report, Result, Verdict
+from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report, Result, StepRecord, Verdict
 from pytest_tpf.report.text import counted
-from pytest_tpf.report.verdict import not_run, verdict
+from pytest_tpf.report.verdict import applicable_checks, not_run, verdict
 from pytest_tpf.report.waivers import lapsed
 
 _CLOCK_SKEW = datetime.timedelta(minutes=5)
@@ -118,21 +118,29 @@ def _uncovered(report: Report, reports: Sequence[Report]) -> Iterator[str]:
         missing = [check for check in missing if check.key not in made or difference[check.step]]
     if missing:
         names = Places.of(report).checks(missing)
-        text = f"lacks {len(missing)} of its {counted(len(report.plan), 'check')}: {names}."
+        text = f"lacks {len(missing)} of its {counted(applicable_checks(report), 'check')}: {names}."
         if differences:
             text += f" Another report does not make up for it, since it is of another {min(differences)}."
         yield text
 
 
 def _reached_elsewhere(report: Report, reports: Sequence[Report]) -> set[str]:
-    """The steps that some report of the same pipeline has a wire to. That report's plan counts for them."""
-    return {
-        check.step
-        for other in reports
-        if other is not report and _pipeline(other) == _pipeline(report)
-        for check in other.plan
-        if check.wire
-    }
+    """The steps that this run had no target for, and another of the same pipeline has. Its plan counts.
+
+    A function.zip that works says nothing of a function that is missing from a deployment.
+    """
+    targeted = [step for step in report.steps if step.target]
+    is_local = bool(targeted) and not any(map(_is_deployed, targeted))
+    reached = set()
+    for other in reports:
+        if _pipeline(other) == _pipeline(report):
+            alike = {step.name for step in other.steps if is_local or _is_deployed(step)}
+            reached |= alike & {check.step for check in other.plan if check.wire}
+    return reached - {step.name for step in targeted}
+
+
+def _is_deployed(step: StepRecord) -> bool:
+    return (step.target or "").lower().startswith(("http://", "https://", "lambda://", "arn:"))
 
 
 def _pipeline(report: Report) -> str | None:

@@ -14,8 +14,7 @@ from pytest_tpf.report.grouping import (
     waiver_terms,
 )
 from pytest_tpf.report.model import Exchange, Finding, Outcome, Report, Result, Verdict
-from pytest_tpf.report.redaction import clip
-from pytest_tpf.report.text import inert, inert_command, some_of, visible, visible_lines
+from pytest_tpf.report.text import counted, inert, inert_command, visible, visible_lines
 from pytest_tpf.report.verdict import explanation, tally
 
 Style = Literal["", "bold", "red", "yellow", "green", "dim"]
@@ -34,6 +33,8 @@ VERDICT_STYLES: dict[Verdict, Style] = {
 }
 _STYLES: dict[Outcome, Style] = {Outcome.FAILED: "red", Outcome.ERROR: "red", Outcome.WARNED: "yellow"}
 _WIDTH = 120
+_ROW = 108
+_LONG_ROW = 400
 _LOG_LINES = 12
 
 
@@ -80,7 +81,7 @@ def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
         yield Line(f"ERROR {places.checks(group)}", "red")
         yield from paragraph(message, "  ")
         if case := first_case(group):
-            yield from _evidence(case[1])
+            yield from _evidence(case[1], _LONG_ROW)
             yield from _repeat(case[1].exchange, with_logs=True)
         yield BLANK
     for problem in sorted(problems(results, Outcome.FAILED), key=lambda each: each.fault is None):
@@ -122,27 +123,34 @@ def _block(problem: Problem, places: Places, explained: set[str]) -> Iterator[Li
     yield _heading(problem, places)
     yield from paragraph(result.sentence, "  ", "bold")
     if problem.cases:
-        yield from _evidence(problem.cases[0][1])
-        others = (textwrap.shorten(visible(sent), 60, placeholder="…") for sent in problem.other_cases)
-        yield from paragraph(some_of(others, 3, "; "), _label("also"))
+        # Every team has TPF's own faults, so they get one row of a screen for each fact.
+        yield from _evidence(problem.cases[0][1], _ROW if problem.fault else _LONG_ROW)
+        if others := problem.other_cases:
+            more = f", and {counted(len(others) - 1, 'more case')}" if others[1:] else ""
+            yield Line(_label("also") + _cut(others[0], _ROW - len(more)) + more)
     else:
         yield from paragraph(result.message, "  ")
     yield from _blame(problem, explained)
     exchange = next((finding.exchange for _, finding in problem.cases if finding.exchange), None)
-    yield from _repeat(exchange, with_logs=result.outcome is Outcome.FAILED)
+    yield from _repeat(exchange, with_logs=result.outcome is Outcome.FAILED and not problem.fault)
     yield BLANK
 
 
-def _evidence(finding: Finding) -> Iterator[Line]:
+def _cut(text: str, limit: int) -> str:
+    shown = visible(text)
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+
+
+def _evidence(finding: Finding, limit: int) -> Iterator[Line]:
     for name, text in (("sent", finding.sent), ("expected", finding.expected), ("got", finding.got)):
         if text:
-            yield Line(_label(name) + clip(visible(text), 400))
+            yield Line(_label(name) + _cut(text, limit))
 
 
 def _repeat(exchange: Exchange | None, with_logs: bool) -> Iterator[Line]:
     if exchange and with_logs:
         for index, line in enumerate(visible_lines(exchange.logs).splitlines()[-_LOG_LINES:]):
-            yield Line(f"{_label('' if index else 'logs')}| {clip(line, 200)}", "dim")
+            yield Line(f"{_label('' if index else 'logs')}| {_cut(line, 200)}", "dim")
     if exchange and exchange.again:
         yield Line(_label("again") + inert_command(exchange.again), "dim")
 

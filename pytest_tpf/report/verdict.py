@@ -34,6 +34,13 @@ def nothing_broke(report: Report) -> bool:
     return not report.stopped and not any(result.outcome in bad for result in report.results)
 
 
+def applicable_checks(report: Report) -> int:
+    """The size of the plan as pytest counts it: without the checks that do not apply."""
+    return len(
+        not_run(report.plan, (each for each in report.results if each.outcome is Outcome.NOT_APPLICABLE))
+    )
+
+
 def gaps(report: Report) -> list[str]:
     """Why the run is not a whole one, a sentence for each cause."""
     counts = Counter(result.outcome for result in report.results)
@@ -42,7 +49,8 @@ def gaps(report: Report) -> list[str]:
     if report.stopped:
         causes.append(f"The run stopped: {report.stopped}")
     if missing:
-        ran = f"{len(report.plan) - missing} of {counted(len(report.plan), 'check')} ran."
+        total = applicable_checks(report)
+        ran = f"{total - missing} of {counted(total, 'check')} ran."
         causes.append(ran if report.stopped else f"The run was filtered: {ran}")
     if counts[Outcome.ERROR]:
         causes.append(f"{counted(counts[Outcome.ERROR], 'check')} could not be judged.")

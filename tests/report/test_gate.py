@@ -100,6 +100,19 @@ def test_separate_functions_add_up(gate):
     assert gate(price, report(result(step="ship"), pipeline=None))[0] == 1
 
 
+def test_a_zip_does_not_make_up_for_a_function_missing_from_a_deployment(gate):
+    unreached = result("error", step="ship", wire=None)
+    ship_zip = report(result(step="ship"), steps=[step("ship", target="ship/function.zip")])
+    assert gate(report(FIRST, unreached), ship_zip)[0] == 1
+    assert gate(report(FIRST, unreached, steps=[step(target="price/function.zip")]), ship_zip)[0] == 0
+
+
+def test_nothing_makes_up_for_a_target_that_was_given_and_did_not_answer(gate):
+    steps = [step(), step("ship", wire=None, not_called="403")]
+    refused = report(FIRST, result("error", step="ship", wire=None), steps=steps)
+    assert gate(refused, report(result(step="ship")))[0] == 1
+
+
 @pytest.mark.parametrize(("outcome", "code"), [("failed", 1), ("error", 1), ("warned", 1), ("unverified", 0)])
 def test_on_overlap_the_worst_that_was_seen_stands(gate, outcome, code):
     reports = report(FIRST, SECOND), report(result(outcome), SECOND)

@@ -32,6 +32,10 @@ def test_what_each_outcome_does_to_a_pass(outcome, lax, strict):
         (report(result("unverified"), result("waived", step="ship")), "No requirement was seen to hold."),
         (report(result(), missing=[OTHER]), "The run was filtered: 1 of 2 checks ran."),
         (report(result(), missing=[result(wire="invoke")]), "The run was filtered: 1 of 2 checks ran."),
+        (
+            report(result(), result("not_applicable", step="a"), missing=[OTHER]),
+            "The run was filtered: 1 of 2 checks ran.",
+        ),
         (report(result(), stopped="interrupted"), "The run stopped: interrupted"),
     ],
 )
