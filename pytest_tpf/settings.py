@@ -123,6 +123,16 @@ class WitnessSettings(Section):
     retry_limit: Annotated[int, Field(ge=0)] | None = None
 
 
+class BuildSettings(Section):
+    # function.zip files to read, beside any that are targets.
+    artifacts: FilePaths = ()
+    # Default: those inside the artifacts, else the repository's own.
+    properties: FilePaths = ()
+    # The Quarkus profile that the functions run under.
+    profile: str | None = None
+    lambda_timeout: Seconds | None = None
+
+
 class Settings(Section):
     # Each is TARGET or STEP=TARGET, as on the command line.
     target: Texts = ()
@@ -149,6 +159,7 @@ class Settings(Section):
     auth: Auth = Field(default_factory=Auth)
     containers: Containers = Field(default_factory=Containers)
     witness: WitnessSettings = Field(default_factory=WitnessSettings)
+    build: BuildSettings = Field(default_factory=BuildSettings)
     waivers: tuple[Waiver, ...] = ()
 
     def for_step(self, name: str) -> StepSettings:

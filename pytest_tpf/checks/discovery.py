@@ -5,19 +5,22 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_tpf.checks.build import find_build
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.description import describe
 from pytest_tpf.checks.inputs import Input, read_input
 from pytest_tpf.checks.layout import Function, Layout, Opener, target_specs
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.locating import Locator
+from pytest_tpf.checks.outputs import with_outputs_expanded
 from pytest_tpf.checks.pool import Pool
+from pytest_tpf.checks.probe import Probe
 from pytest_tpf.checks.readiness import wait_until_ready
 from pytest_tpf.checks.reference import ReferenceLayouts, is_reference
 from pytest_tpf.checks.search import make_repeatable
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.checks.witnessing import RETRY_LIMIT_VARIABLE, connect, new_witness, step_url_variables
-from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, name_key
+from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, name_key
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.pipeline.protobuf import with_descriptor_set
@@ -48,9 +51,19 @@ class Discovery:
 
     def discover(self) -> Deployment:
         specs = target_specs(self.settings)
-        declared, layouts = (
-            self._open_reference(specs) if is_reference(specs.get(None, "")) else self._open(specs)
-        )
+        if is_reference(specs.get(None, "")):
+            declared, layouts = self._open_reference(specs)
+        else:
+            declared = self._declared()
+            specs = with_outputs_expanded(specs, declared, self._folder)
+            layouts = [self._open(declared, specs)]
+        build = find_build(self.settings, self._folder, declared, specs, layouts[0])
+        if self._witness and self._witness.retry_limit is None:
+            self._witness.retry_limit = build.retry_limit
+        if all(BUILD in pair for pair in specs.items()):
+            return Deployment(
+                declared, self.settings, others={BUILD: build}, notes=["Only the build was judged."]
+            )
         if declared:
             self._check_names(declared, specs)
             self._given_inputs(declared)
@@ -69,7 +82,8 @@ class Discovery:
         ]
         for locator in locators:
             self._locate(locator)
-        deployment = Deployment(pipeline, self.settings)
+        probe = Probe(layouts[0].own_function(PROBE), self.pool, self.settings)
+        deployment = Deployment(pipeline, self.settings, others={PROBE: probe, BUILD: build})
         for locator in locators:
             deployment.endpoints += locator.endpoints
             deployment.uncalled += [step for step in locator.uncalled if step not in deployment.uncalled]
@@ -91,15 +105,15 @@ class Discovery:
         self.settings = reference.settings
         return self._declared(), reference.layouts(self._opener(), self._start_witness())
 
-    def _open(self, specs: dict[str | None, str]) -> tuple[Pipeline | None, list[Layout]]:
-        declared, opener, layout = self._declared(), self._opener(), Layout()
+    def _open(self, declared: Pipeline | None, specs: dict[str | None, str]) -> Layout:
+        opener, layout = self._opener(), Layout()
         for name, spec in specs.items():
             if name and is_reference(spec):
                 raise SetupError(
                     "the reference deployment is a whole deployment: give --tpf-target=reference alone"
                 )
             options = opener.options(name)
-            if name and self.settings.for_step(name).skip:
+            if BUILD in (name, spec) or (name and self.settings.for_step(name).skip):
                 continue
             if name == ORCHESTRATOR and declared and self._is_witnessed(spec, specs):
                 witness = self._start_witness()
@@ -115,7 +129,7 @@ class Discovery:
                 layout.default = function
         if self.settings.witness.listen and not self._witness:
             self._start_witness()
-        return declared, [layout]
+        return layout
 
     def _is_witnessed(self, spec: str, specs: dict[str | None, str]) -> bool:
         # One function that is both would wait for itself.
@@ -140,7 +154,7 @@ class Discovery:
         return self._witness
 
     def _check_names(self, pipeline: Pipeline, specs: dict[str | None, str]) -> None:
-        known = [*(step.name for step in pipeline.steps), ORCHESTRATOR, PROBE]
+        known = [*(step.name for step in pipeline.steps), ORCHESTRATOR, PROBE, BUILD]
         for name in (*self.settings.steps, *filter(None, specs)):
             if name_key(name) not in map(name_key, known):
                 raise SetupError(unknown_name("step", name, known))

@@ -3,13 +3,14 @@
 import importlib
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pytest_tpf.checks.layout import Function, Layout, Opener
 from pytest_tpf.checks.witness import Witness
-from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName, name_key
+from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName, name_key
 from pytest_tpf.errors import SetupError, unknown_name
-from pytest_tpf.settings import EventForm, Settings, StepSettings
+from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
 from pytest_tpf.targets.handler import handler_target
 
 REFERENCE = "reference"
@@ -49,24 +50,29 @@ class ReferenceLayouts:
             unset = {key: value for key, value in values.items() if key not in given.model_fields_set}
             defaults = StepSettings.model_validate(unset)
             steps[name] = given.model_copy(update={key: getattr(defaults, key) for key in unset})
-        return settings.model_copy(update={"steps": steps, "pipeline": self.deployment.pipeline_file})
+        update = {"steps": steps, "pipeline": self.deployment.pipeline_file}
+        if hasattr(self.deployment, "build_settings"):
+            update["build"] = BuildSettings.model_validate(self.deployment.build_settings())
+        return settings.model_copy(update=update)
 
     def layouts(self, opener: Opener, witness: Witness) -> list[Layout]:
         wires = [self.settings.wire] if self.settings.wire else list(map(WireName, self.deployment.wires))
-        return [self._layout(wire, opener, witness) for wire in wires]
+        layouts = [self._layout(wire, opener, witness) for wire in wires]
+        if hasattr(self.deployment, "probe"):
+            layouts[0].named[PROBE] = self._function(
+                opener, self.deployment.probe(), "bare", _invocations(PROBE)
+            )
+        return layouts
+
+    def _function(self, opener: Opener, handler: Any, events: EventForm, prefix: str) -> Function:
+        options = replace(opener.options(None), events=events)
+        return opener.adopt(handler_target(handler, self.spec, options, self.spec, prefix, overlap=True))
 
     def _layout(self, wire: WireName, opener: Opener, witness: Witness) -> Layout:
-        reference = self.deployment
-
-        def function(handler: Any, events: EventForm, prefix: str) -> Function:
-            options = replace(opener.options(None), events=events)
-            return opener.adopt(handler_target(handler, self.spec, options, self.spec, prefix, overlap=True))
-
+        reference, function = self.deployment, partial(self._function, opener)
         if wire is WireName.INVOKE:
             named = {
-                step: function(
-                    reference.handler(wire, step), "bare", f"/2015-03-31/functions/{step}/invocations"
-                )
+                step: function(reference.handler(wire, step), "bare", _invocations(step))
                 for step in reference.steps_on(wire)
             }
             return Layout(named=named, wire=wire, partial=True)
@@ -79,3 +85,8 @@ class ReferenceLayouts:
             named[ORCHESTRATOR] = function(reference.orchestrator(urls), events, "")
             witness.retry_limit = reference.retry_limit
         return Layout(named=named, wire=wire, partial=True, at_routes=True)
+
+
+def _invocations(function: str) -> str:
+    """Where `pytest-tpf serve` has a native handler."""
+    return f"/2015-03-31/functions/{function}/invocations"

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 ORCHESTRATOR = "orchestrator"
 PROBE = "probe"
+BUILD = "build"
 RUN_PATH = "/pipeline/run"
 
 # TPF's default batching policy keeps this many items.

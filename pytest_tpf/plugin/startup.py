@@ -27,7 +27,7 @@ def settings_name_a_target(folder: Path) -> bool:
         table, _ = _raw_settings(folder, None)
         return (
             "target" in table
-            or "build" in table
+           
             or any("target" in step for step in table.get("steps", {}).values())
         )
     except (OSError, ValueError, TypeError, AttributeError, RecursionError):
