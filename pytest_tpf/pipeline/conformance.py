@@ -55,7 +55,7 @@ def mismatches(value: Json, type: PayloadType) -> list[str]:
     if value is None or type.guessed or type.custom_json or not type.fields:
         return []
     if not isinstance(value, dict):
-        return [f"the value is {_brief(value)}, not a {type.name} object"]
+        return [f"the value is {_brief(value)}, not an object of the type {type.name}"]
     if value and value.keys().isdisjoint(type.fields):
         return [f"none of the fields {_brief(list(value))} is a field of {type.name}"]
     return field_mismatches(value, type.as_field(), ())

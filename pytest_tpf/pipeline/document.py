@@ -12,6 +12,7 @@ from pytest_tpf.contract.jsonvalue import MAX_DEPTH, loads
 from pytest_tpf.errors import SetupError
 
 MAX_VALUES = 500_000
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -98,7 +99,7 @@ class _Builder:
         self.size += size
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise self._error(event, _TOO_DEEP)
         if self.size > MAX_VALUES:
             raise self._error(event, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
 
@@ -174,6 +175,9 @@ def load_document(text: str, source: str) -> Any:
         return _Builder(text, source).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):
+            # libyaml looks ahead, and so may meet its own higher limit before we meet ours.
+            raise SetupError(f"{source}, line {line}: {_TOO_DEEP}") from None
         began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         tab = "\t" in "".join(text.split("\n")[line - 1 : line])
         advice = ". Indent with spaces, not tabs." if tab else ""

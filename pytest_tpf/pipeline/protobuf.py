@@ -106,6 +106,9 @@ def _to_single(value: Json, field: Any, found: FieldType, path: JsonPath) -> Jso
         return f"PT{Decimal(value):f}S"
     if proto == "string" and isinstance(value, int | Decimal):
         return show(value)
+    if proto == "float" and is_number(value):
+        # Rounded first, or the largest Float as Java prints it would be too large.
+        return struct.unpack("<f", struct.pack("<f", float(value)))[0]
     if proto == "bytes":
         try:
             base64.b64decode(value, validate=True)

@@ -187,4 +187,6 @@ def _type_name(row: Table, side: str, inherited: _TypeName | None) -> _TypeName:
         return _TypeName(inherited.name, inherited.java, None)
     if simple:
         return _TypeName(simple, simple, None)
+    if _no_endpoint(row):
+        return _TypeName(f"{_name(row)} {side}", "", None)
     raise row.error(None, f"the step '{_name(row)}' has no '{side}' or '{side}TypeName'. {_USE_OPENAPI}")

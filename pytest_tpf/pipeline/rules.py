@@ -9,14 +9,12 @@ from typing import TypeAlias
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, show
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.pipeline.conformance import field_mismatches
-from pytest_tpf.pipeline.samples import sample, within
+from pytest_tpf.pipeline.samples import MAX_LENGTH, sample, within
 from pytest_tpf.pipeline.types import INTEGER_RANGES, NUMBER_KINDS, UNKNOWN, FieldType, PayloadType
 from pytest_tpf.settings import FieldRule
 
 # Keyed by a field's name, or by a dotted path through objects and lists.
 Rules: TypeAlias = Mapping[str, FieldRule]
-
-MAX_RULED_LENGTH = 1_000_000
 
 
 def allowed_values(rule: FieldRule) -> list[Json]:
@@ -122,7 +120,7 @@ def _unsuited(found: FieldType, name: str, rule: FieldRule) -> str | None:
         return f"a range suits a number, a text or a list, and '{name}' is a {found.kind}. Use pin or one_of."
     if found.kind in NUMBER_KINDS and found.kind not in INTEGER_RANGES:
         return None
-    least, most = INTEGER_RANGES.get(found.kind, (0, MAX_RULED_LENGTH))
+    least, most = INTEGER_RANGES.get(found.kind, (0, MAX_LENGTH))
     low, high = _bounds(rule)
     if math.ceil(least if low is None else max(low, least)) > (most if high is None else min(high, most)):
         what = found.kind if found.kind in INTEGER_RANGES else f"length up to {most:,}"

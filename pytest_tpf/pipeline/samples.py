@@ -12,6 +12,7 @@ from pytest_tpf.pipeline.types import INTEGER_RANGES, FieldType, is_number
 # Nested objects below this depth are left empty, which keeps recursive types finite.
 MAX_NESTING = 3
 _MAX_OBJECTS = 50
+MAX_LENGTH = 1_000_000
 
 _SENTENCE = "The quick brown fox jumps over the lazy dog"
 # By the last word of a name that has an entry.
@@ -95,7 +96,7 @@ class _Sampler:
             item = self.value(found.element, name, index)
             return {} if item is None else {map_key(found.key, "sample"): item}
         if found.kind == "list":
-            count = 1 if found.element.kind == "list" else self.size
+            count = 1 if found.element.kind in ("list", "map") else self.size
             items = (self.value(found.element, name, position) for position in range(count))
             value = [item for item in items if item is not None]
         else:
@@ -160,7 +161,7 @@ def within(value: Json, found: FieldType, low: int | Decimal | None, high: int |
     if low is None and high is None:
         return value
     if isinstance(value, str | list):
-        return _resized(value, max(_clamped(len(value), low, high, whole=True), 0))
+        return _resized(value, min(max(_clamped(len(value), low, high, whole=True), 0), MAX_LENGTH))
     if is_number(value):
         whole = found.kind in INTEGER_RANGES or (found.kind == "unknown" and isinstance(value, int))
         nearest = _clamped(value, low, high, whole)

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from random import Random
@@ -108,6 +109,11 @@ class _Fails(Exception):
 
 
 def _run(strategy: SearchStrategy[Json], seed: int, visit: Callable[[Json], None]) -> None:
+    if hypothesis.currently_in_test_context():
+        # Hypothesis refuses one property test inside another on the same thread.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(_run, strategy, seed, visit).result()
+
     # Every setting that bears on the values is given, so that no profile or CI default reaches them.
     @hypothesis.seed(seed)
     @hypothesis.settings(

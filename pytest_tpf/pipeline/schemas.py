@@ -40,6 +40,8 @@ _FORMAT_KINDS = {
     "boolean": {"": "bool"},
 }
 _BOUNDS = {"string": ("minLength", "maxLength"), "array": ("minItems", "maxItems")}
+# Least lengths multiply through nested lists, so a larger minItems is not met.
+_MAX_MIN_ITEMS = 10
 _SHORT = (-(2**15), 2**15 - 1)
 
 
@@ -98,6 +100,8 @@ class Schemas:
         low, high = (_bound(schema.get(key)) for key in _BOUNDS.get(sort, ("minimum", "maximum")))
         if sort == "array":
             item = self._field(schema.get("items"), f"{name}[]", depth + 1)
+            if low and (low > _MAX_MIN_ITEMS or item.kind in ("list", "map")):
+                low = None
             return FieldType("list", item=item, low=low, high=high)
         if values := part(schema, "additionalProperties"):
             return FieldType("map", item=self._field(values, f"{name}[]", depth + 1))

@@ -25,7 +25,7 @@ _KEEP, _ABSENT, _FREE = object(), object(), object()
 # How `variations` spends 100 draws: one change, two changes, each field changed with the given odds, or a
 # whole object. Single changes repeat often, so about 40 of 100 distinct values have one.
 _ONE, _TWO, _WHOLE = "one", "two", "whole"
-_PLANS: list[str | float] = [*[_ONE] * 48, *[_TWO] * 6, *[0.5] * 8, *[0.9] * 34, *[_WHOLE] * 4]
+_PLANS: list[str | float] = [*[_ONE] * 53, *[_TWO] * 5, *[0.5] * 8, *[0.9] * 30, *[_WHOLE] * 4]
 
 
 def scalar(kind: str) -> st.SearchStrategy[Json]:
