@@ -73,6 +73,10 @@ class FieldRule(Section):
         return self
 
 
+def pinned(values: dict[str, Any]) -> dict[str, FieldRule]:
+    return {name: FieldRule(pin=value) for name, value in values.items()}
+
+
 class Auth(Section):
     # None signs the Invoke API, and nothing else.
     sigv4: bool | None = None
@@ -92,7 +96,8 @@ class StepSettings(Section):
     events: EventForm | None = None
     path: Annotated[str, StringConstraints(pattern=r"^/[!-~]*$")] | None = None
     input: FilePath | None = None
-    failing_inputs: FilePaths = ()
+    # Each is a set of field values that, put into the accepted input, makes the step fail.
+    failing_inputs: tuple[dict[str, Any], ...] = ()
     skip: bool = False
     timeout: Seconds | None = None
     max_items: PositiveInt | None = None

@@ -1,5 +1,7 @@
 """Deadlines are absolute, in epoch milliseconds, and kept."""
 
+from contextlib import suppress
+
 from pytest_tpf.api import (
     HTTP_WIRES,
     MUST,
@@ -7,6 +9,7 @@ from pytest_tpf.api import (
     CannotJudge,
     Endpoint,
     Reply,
+    edge_replies,
     expect,
     headers,
     requirement,
@@ -75,6 +78,9 @@ def test_bounded(step: Endpoint) -> str:
 
     Fix: Put a timeout on whatever the step waits for. If it is slow by nature, raise its timeout in the settings.
     """
+    # Odd inputs are the likeliest to hang a step. In a whole run they have been sent by now.
+    with suppress(CannotJudge):
+        edge_replies(step)
     if timed_out := step.line.timed_out(step.name):
         request, how = timed_out
         sent = f"{request.method} {request.body.decode(errors='replace')}"

@@ -40,6 +40,7 @@ _INTERNALS = re.compile(
     rb"|\[Source: |Cannot (?:invoke|read field) \"|\bjdbc:\w+:"  # Jackson, a NullPointerException, a database
 )
 _LONGEST_SEARCHED = 64_000
+_ALIKE_EVEN_IN_STOCK_TPF = {400, 404, 500, 504}
 
 
 def _damaged(step: Endpoint) -> list[tuple[Call, bool]]:
@@ -84,8 +85,7 @@ def plain_twins(step: Endpoint) -> list[tuple[Reply, Reply]]:
     if step.wire is not WireName.REST:
         return []
     kinds = {(reply.http, bool(reply.response.body)): reply for reply in reversed(failures(step))}
-    firsts = [reply for reply in kinds.values() if reply.call.changes or step.takes_edge_values]
-    firsts.sort(key=lambda reply: reply.http in (400, 500))
+    firsts = sorted(kinds.values(), key=lambda reply: reply.http in _ALIKE_EVEN_IN_STOCK_TPF)
     firsts = step.sample(firsts, quick=2)
     twins = step.call_all(replace(_without_status(reply.call), optional=False) for reply in firsts)
     return list(zip(firsts, twins, strict=True))
@@ -251,16 +251,23 @@ def test_same_status(step: Endpoint) -> str:
 
     Fix: Choose the HTTP status from the failure first, and the form of the body afterwards.
     """
-    with_status = {twin.request: first.http for first, twin in plain_twins(step)}
-    expect(_some([twin for _, twin in plain_twins(step)]), known=stock.flattened_to_500).without(
-        lambda twin: (
-            None
-            if twin.http == with_status[twin.request]
-            else f"{twin.http}, but {with_status[twin.request]} with a Status"
-        ),
-        "the same HTTP status",
-    )
-    return f"compared for {', '.join(map(str, sorted(set(with_status.values()))))}"
+    pairs = plain_twins(step)
+    changed = [(first.http, twin) for first, twin in pairs if twin.http != first.http]
+    if changed:
+        step.confirm_working()
+        raise Broken(
+            [
+                twin.finding(f"{http}, as with a Status", known=stock.flattened_to_500(twin))
+                for http, twin in changed
+            ]
+        )
+    statuses = sorted({first.http for first, _ in pairs})
+    if set(statuses) <= _ALIKE_EVEN_IN_STOCK_TPF:
+        raise Unverified(
+            "no input drew a final (412) or passing (503) failure from the step, which is where this breaks (K11). "
+            "Name one under failing_inputs in the settings."
+        )
+    return f"compared for {', '.join(map(str, statuses))}"
 
 
 @requirement(

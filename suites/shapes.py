@@ -142,17 +142,19 @@ def test_edge_values(step: Endpoint) -> str:
         raise Unverified(
             f"no field of its input is known. Supply an input with --tpf-input={step.name}=FILE.json."
         )
-    own = smallest_failures(
-        step, lambda reply: reply.crashed and not stock.lost_in_stream(reply), "shapes.edge_values"
-    )
-    # Each refusal inside a stream looks the same, so the one with the least changed stands for them all.
-    lost = sorted(filter(stock.lost_in_stream, replies), key=lambda reply: len(reply.call.about))
-    if crashes := [*own, *lost[:1], *(reply for reply in short_streams(step) if reply.crashed)]:
-        raise Broken(
-            [reply.finding("success or 4xx", known=stock.lost_in_stream(reply)) for reply in crashes]
-        )
+    crashes = smallest_failures(step, _is_own_crash, "shapes.edge_values")
+    crashes += filter(_is_own_crash, short_streams(step))
+    # Refusals whose cause is lost all look the same, so the one with the least changed stands for the rest.
+    lost = sorted(filter(stock.cause_lost, replies), key=lambda reply: -len(reply.call.about))
+    crashes += {stock.cause_lost(reply): reply for reply in lost}.values()
+    if crashes:
+        raise Broken([reply.finding("success or 4xx", known=stock.cause_lost(reply)) for reply in crashes])
     expect(replies).not_to_crash()
     return f"{len(replies)} inputs were sent, and {sum(reply.served for reply in replies)} were served"
+
+
+def _is_own_crash(reply: Reply) -> bool:
+    return reply.crashed and not stock.cause_lost(reply)
 
 
 @requirement("shapes.values_intact", MUST, source=sources.CALLERS)

@@ -26,7 +26,7 @@ from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.pipeline.protobuf import with_descriptor_set
 from pytest_tpf.pipeline.reader import find_pipeline, read_pipeline
 from pytest_tpf.pipeline.rules import check_rules
-from pytest_tpf.settings import Depth, Settings
+from pytest_tpf.settings import Depth, Settings, pinned
 from pytest_tpf.targets.opening import host_name_for, is_ours_to_start
 
 # About twice what a clean step takes, which leaves room to shrink its failures.
@@ -73,7 +73,9 @@ class Discovery:
         pipeline, shapeless = describe(declared, layouts[0], self.settings)
         self._check_names(pipeline, specs)
         for step in _all_steps(pipeline):
-            check_rules(step.input, self.settings.for_step(step.name).fields, step.name)
+            own = self.settings.for_step(step.name)
+            for rules in (own.fields, *map(pinned, own.failing_inputs)):
+                check_rules(step.input, rules, step.name)
         self._state_ceiling(pipeline, layouts)
 
         inputs = self._given_inputs(pipeline)
@@ -170,8 +172,6 @@ class Discovery:
                     raise SetupError(
                         f"the input file {path} holds an array, but {step.name} takes one object"
                     )
-            for path in self.settings.for_step(step.name).failing_inputs:
-                read_input(path)
         return inputs
 
     def _without_orchestrator(self, layout: Layout) -> list[Function]:

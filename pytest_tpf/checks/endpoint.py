@@ -59,7 +59,8 @@ class Endpoint(Subject):
         self.timeout = self.settings.timeout or run_settings.timeout
         self.is_orchestrator = self.name == ORCHESTRATOR
         self.footing = Footing()
-        # For the orchestrator: its first step's endpoint, and whether any of its steps streams output.
+        # For the orchestrator: the endpoints of its steps, the first step's, and whether any streams output.
+        self.downstream: list[Endpoint] = []
         self.first_step: Endpoint | None = None
         self.fans_out = self.shape.streams_out
         self.witness: Witness | None = None
@@ -115,9 +116,9 @@ class Endpoint(Subject):
         if not rules:
             return payload
         return (
-            [constrained(item, rules) for item in payload]
+            [constrained(item, rules, self.input_type) for item in payload]
             if self.shape.streams_in
-            else constrained(payload, rules)
+            else constrained(payload, rules, self.input_type)
         )
 
     def new_dispatch(self) -> Dispatch:

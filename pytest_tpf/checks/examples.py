@@ -8,13 +8,14 @@ from hypothesis.strategies import SearchStrategy
 
 from pytest_tpf.checks.call import Call, Reply
 from pytest_tpf.checks.endpoint import Endpoint
-from pytest_tpf.checks.inputs import read_input
 from pytest_tpf.checks.outcomes import CannotJudge
 from pytest_tpf.checks.subject import shared
 from pytest_tpf.contract.jsonvalue import Json, dumps, replaced, show
+from pytest_tpf.pipeline.rules import constrained
 from pytest_tpf.pipeline.sampling import draw, shrink
 from pytest_tpf.pipeline.strategies import edge_changes, variations
 from pytest_tpf.report.waivers import covering
+from pytest_tpf.settings import pinned
 
 _MOST_CALLS_TO_SHRINK = 100
 _LONGEST_SHOWN_VALUE = 60
@@ -71,11 +72,8 @@ def short_streams(step: Endpoint) -> list[Reply]:
 @shared
 def failing_inputs(step: Endpoint) -> list[Reply]:
     """The replies to the inputs that the settings say make the step fail."""
-    given = [read_input(path) for path in step.settings.failing_inputs]
-    payloads = [(list(one.items) if step.shape.streams_in else one.items[0], one.source) for one in given]
-    return step.call_all(
-        step.accepted.with_payload(payload, f"the input in {path}") for payload, path in payloads
-    )
+    changes = step.sample(step.settings.failing_inputs)
+    return step.call_all(_call(step, constrained(step.item, pinned(values))) for values in changes)
 
 
 def example_replies(step: Endpoint) -> list[Reply]:

@@ -79,12 +79,13 @@ class Locator:
         elif own or not function.line.target.bare_events:
             endpoint = self._locate(step, function, expected=own is not None)
             if endpoint:
+                endpoint.downstream = self.endpoints[:-1]
                 endpoint.first_step = self._first_step()
                 endpoint.fans_out |= any(inner.shape.streams_out for inner in self.pipeline.steps)
 
-    def _leave(self, step: Step, outcome: Outcome, reason: str) -> None:
+    def _leave(self, step: Step, outcome: Outcome, reason: str, target: str | None = None) -> None:
         shape = None if step.name in self.shapeless else step.shape
-        self.uncalled.append(UncalledStep(step.name, shape, outcome, reason))
+        self.uncalled.append(UncalledStep(step.name, shape, outcome, reason, target))
 
     def _locate(self, step: Step, function: Function, expected: bool) -> Endpoint | None:
         candidates = self._candidates(step, function)
@@ -180,7 +181,8 @@ class Locator:
             seen = f"{label} answers {first.http} {first.response.media_type} to POST {paths}"
             advice = f". {_how_to_place(step)}"
         self.absences[step.name] = first.endpoint.masked(seen)
-        self._leave(step, Outcome.ERROR, self.absences[step.name] + advice)
+        is_named = self.layout.own_function(step.name) is not None
+        self._leave(step, Outcome.ERROR, self.absences[step.name] + advice, label if is_named else None)
 
     def _mark_collisions(self) -> None:
         at_place: dict[tuple[object, str], list[Endpoint]] = defaultdict(list)

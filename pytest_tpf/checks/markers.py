@@ -2,15 +2,16 @@
 
 import uuid
 from dataclasses import dataclass
+from decimal import Decimal
 
 from pytest_tpf.checks.call import Reply
 from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.subject import shared
 from pytest_tpf.contract.jsonvalue import Json, show
+from pytest_tpf.pipeline.plausible import plausible_values
 from pytest_tpf.pipeline.rules import is_ruled
 
 _MOST_FIELDS = 8
-# Fields that are likely to take any value come first.
 _MARKABLE_KINDS = ("uuid", "string", "int64", "decimal")
 
 
@@ -38,7 +39,7 @@ def with_field(step: Endpoint, field: str, value: Json) -> Json:
 
 def mark(step: Endpoint, field: str) -> tuple[Json, str]:
     """A new value for a field, as like the accepted one as can be, and the text to look for in a reply."""
-    value, kind, fresh = step.item[field], step.input_type.fields[field].kind, uuid.uuid4()
+    value, kind, fresh = _base_values(step)[field], step.input_type.fields[field].kind, uuid.uuid4()
     if kind == "uuid":
         return str(fresh), str(fresh)
     if kind == "string":
@@ -47,18 +48,27 @@ def mark(step: Endpoint, field: str) -> tuple[Json, str]:
 
 
 @shared
+def _base_values(step: Endpoint) -> dict[str, Json]:
+    """The accepted input's values, and plausible ones for the fields that it leaves empty."""
+    given = {name: value for name, value in step.item.items() if value is not None}
+    return {**plausible_values(step.input_type, {})[0], **given}
+
+
+@shared
 def marked_calls(step: Endpoint) -> list[Marked]:
-    """One served call for each field that takes a mark."""
-    kinds = {
-        name: field.kind
-        for name, field in step.input_type.fields.items()
-        if _is_markable(step, name, field.kind)
-    }
+    """One served call for each field that takes a mark, and may show in the output."""
     # An orchestrator gets only new UUIDs, since any other change may be refused far down its pipeline.
     allowed = _MARKABLE_KINDS if step.takes_edge_values else ("uuid",)
+    kinds = {name: field.kind for name, field in step.input_type.fields.items() if field.kind in allowed}
     shown = show(list(step.accepted_reply.items))
-    fields = [name for name in kinds if kinds[name] in allowed and str(step.item[name]) in shown]
-    fields.sort(key=lambda name: allowed.index(kinds[name]))
+
+    def may_show(name: str) -> bool:
+        value = step.item.get(name)
+        return step.takes_edge_values if value is None else show(value).strip('"') in shown
+
+    fields = [name for name, kind in kinds.items() if _is_markable(step, name, kind) and may_show(name)]
+    # One field of each kind comes before a second of any.
+    fields.sort(key=lambda name: [other for other in kinds if kinds[other] == kinds[name]].index(name))
     marks = {name: mark(step, name) for name in step.sample(fields[:_MOST_FIELDS], quick=2)}
     replies = step.call_all(
         step.accepted.with_payload(with_field(step, name, value), f"{name} = {show(value)}")
@@ -73,12 +83,12 @@ def marked_calls(step: Endpoint) -> list[Marked]:
 
 
 def _is_markable(step: Endpoint, name: str, kind: str) -> bool:
-    value = step.item.get(name)
-    suits = isinstance(value, str) == (kind in ("uuid", "string")) and not isinstance(
-        value, dict | list | bool
-    )
-    is_address = isinstance(value, str) and _ends_in_host(value)
-    return value is not None and suits and not is_address and not is_ruled((name,), step.settings.fields)
+    value = _base_values(step).get(name)
+    if is_ruled((name,), step.settings.fields):
+        return False
+    if kind in ("uuid", "string"):
+        return isinstance(value, str) and not _ends_in_host(value)
+    return type(value) in (int, Decimal)
 
 
 def _ends_in_host(text: str) -> bool:

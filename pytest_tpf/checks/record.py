@@ -76,7 +76,8 @@ def _pipeline(deployment: Deployment | None) -> PipelineRecord | None:
 def _steps(deployment: Deployment) -> list[StepRecord]:
     records = [_step(endpoint) for endpoint in deployment.endpoints]
     records += [
-        StepRecord(name=step.name, shape=step.shape, not_called=step.reason) for step in deployment.uncalled
+        StepRecord(name=step.name, shape=step.shape, not_called=step.reason, target=step.target)
+        for step in deployment.uncalled
     ]
     order = [step.name for step in deployment.pipeline.steps] if deployment.pipeline else []
     return sorted(

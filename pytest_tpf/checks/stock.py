@@ -1,11 +1,13 @@
 """Recognises the known faults of stock TPF in a reply. Each function gives a fault's id, or None."""
 
+import re
+
 from pytest_tpf.checks.call import Reply
-from pytest_tpf.contract.messages import PROTOBUF
+from pytest_tpf.checks.examples import edge_replies
+from pytest_tpf.contract.messages import JSON, NDJSON, SSE
 from pytest_tpf.contract.shapes import WireName
 
 _UNEXPECTED = b"An unexpected error occurred"
-_PLAIN_ERRORS = (_UNEXPECTED, b"Invalid request", b"Deadline exceeded", b"Not Found")
 
 
 def _on_rest(reply: Reply) -> bool:
@@ -33,6 +35,19 @@ def lost_in_stream(reply: Reply) -> str | None:
     return "K10" if _on_rest(reply) and reply.from_bridge and reply.endpoint.shape.streams_out else None
 
 
+def cause_lost(reply: Reply) -> str | None:
+    """A 5xx that may well have been an honest refusal, before the framework lost its cause."""
+    endpoint = reply.endpoint
+    if not (endpoint.is_orchestrator and _is_catch_all(reply) and reply.status):
+        return lost_in_stream(reply)
+    # The orchestrator's message quotes the status that the step gave.
+    if re.search(r"\b4\d\d$", reply.status.message):
+        return "K14"
+    streaming = [step for step in endpoint.downstream if step.shape.streams_out and step.footing.reply]
+    is_seen_in_a_step = any(lost_in_stream(other) for step in streaming for other in edge_replies(step))
+    return "K10" if is_seen_in_a_step and reply.status.message.endswith("500") else None
+
+
 def bad_request_as_500(reply: Reply) -> str | None:
     return "K5" if _is_catch_all(reply) else lost_in_stream(reply)
 
@@ -48,11 +63,11 @@ def no_status(reply: Reply) -> str | None:
 
 
 def mislabelled_text(reply: Reply) -> str | None:
-    return "K8" if _on_rest(reply) and reply.response.body in _PLAIN_ERRORS else None
+    return "K8" if _on_rest(reply) and reply.response.media_type in (JSON, SSE, NDJSON) else None
 
 
 def exception_in_status(reply: Reply) -> str | None:
-    return "K9" if _is_catch_all(reply) and reply.response.media_type == PROTOBUF else None
+    return "K9" if _on_rest(reply) and reply.status and reply.status.reason else None
 
 
 def flattened_to_500(reply: Reply) -> str | None:

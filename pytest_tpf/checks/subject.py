@@ -74,3 +74,5 @@ class UncalledStep:
     shape: Shape | None
     outcome: Outcome
     reason: str
+    # The target that was named for it, where no app answered there.
+    target: str | None = None

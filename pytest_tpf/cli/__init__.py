@@ -1,11 +1,12 @@
 """The `pytest-tpf` command: what is not a test run."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from pytest_tpf.cli import gate, requirements, serve, waive
+from pytest_tpf.cli import gate, probe, requirements, serve, waive
 from pytest_tpf.errors import SetupError
 from pytest_tpf.report.text import inert
 
@@ -19,9 +20,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('pytest-tpf')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (requirements, gate, waive, serve):
+    for module in (requirements, gate, waive, serve, probe):
         module.add_command(subparsers)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         exit_code: int = args.run(args)
     except SetupError as error:
