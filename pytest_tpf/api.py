@@ -1,6 +1,7 @@
 """The public API: what the built-in suites are written with, and a team's own tests too."""
 
 from pytest_tpf.checks import stock
+from pytest_tpf.checks.build import NEEDS_ZIP, Build, is_local
 from pytest_tpf.checks.call import Call, Reply
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.endpoint import Endpoint
@@ -15,6 +16,7 @@ from pytest_tpf.checks.examples import (
 from pytest_tpf.checks.expect import expect
 from pytest_tpf.checks.markers import mark, marked_calls, with_field
 from pytest_tpf.checks.outcomes import Broken, CannotJudge, NotApplicable, Unverified
+from pytest_tpf.checks.packaged import LONGEST_INVOCATION_SECONDS, Packaged
 from pytest_tpf.checks.requirement import Only, requirement
 from pytest_tpf.checks.subject import shared
 from pytest_tpf.checks.witness import Cue, Sighting, Witness
@@ -33,6 +35,7 @@ from pytest_tpf.contract.shapes import (
 )
 from pytest_tpf.contract.status import HTTP_FOR_CODE, Status
 from pytest_tpf.pipeline.conformance import mismatches
+from pytest_tpf.pipeline.properties import Unknown, variable_for
 from pytest_tpf.pipeline.strategies import payloads, scalar
 from pytest_tpf.report.model import Finding
 
@@ -44,12 +47,15 @@ __all__ = [
     "ENVELOPE_WIRES",
     "HTTP_FOR_CODE",
     "HTTP_WIRES",
+    "LONGEST_INVOCATION_SECONDS",
     "MUST",
+    "NEEDS_ZIP",
     "PROTOBUF",
     "PROTOBUF_WIRES",
     "REMOTE_WIRES",
     "SHOULD",
     "Broken",
+    "Build",
     "Call",
     "CannotJudge",
     "Cue",
@@ -60,11 +66,13 @@ __all__ = [
     "JsonPath",
     "NotApplicable",
     "Only",
+    "Packaged",
     "Reply",
     "Request",
     "Shape",
     "Sighting",
     "Status",
+    "Unknown",
     "Unverified",
     "WireName",
     "Witness",
@@ -75,6 +83,7 @@ __all__ = [
     "failing_inputs",
     "headers",
     "inputs",
+    "is_local",
     "loads",
     "mark",
     "marked_calls",
@@ -88,6 +97,7 @@ __all__ = [
     "show",
     "smallest_failures",
     "stock",
+    "variable_for",
     "walk",
     "with_field",
 ]

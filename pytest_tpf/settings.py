@@ -135,7 +135,10 @@ class BuildSettings(Section):
     properties: FilePaths = ()
     # The Quarkus profile that the functions run under.
     profile: str | None = None
+    # These three stand in for what AWS says of a lambda:// target. The timeout is the orchestrator's.
     lambda_timeout: Seconds | None = None
+    tracing: bool | None = None
+    environment: dict[str, str] | None = None
 
 
 class Settings(Section):
@@ -170,3 +173,9 @@ class Settings(Section):
     def for_step(self, name: str) -> StepSettings:
         key = name_key(name)
         return next((step for given, step in self.steps.items() if name_key(given) == key), StepSettings())
+
+    def with_step(self, name: str, **values: object) -> "Settings":
+        """A copy in which one step's settings have these values, which are not checked."""
+        spelling = next((given for given in self.steps if name_key(given) == name_key(name)), name)
+        step = self.for_step(name).model_copy(update=values)
+        return self.model_copy(update={"steps": {**self.steps, spelling: step}})

@@ -10,4 +10,5 @@ MODULES = (
     "bounds_input",
     "bounds_output",
     "orchestration",
+    "build",
 )

@@ -1,5 +1,10 @@
 """What requirements rest on: sections of TPF's guide "AWS Lambda Platform", or what the framework does."""
 
+SUPPORTED = "Guide: What TPF Supports Today"
+CHECKPOINTS = "Guide: Checkpoint Handoff Is Not Available In FUNCTION Mode"
+EXTENSIONS = "Guide: Required and Optional Quarkus Extensions"
+HANDLERS = "Guide: Generated Lambda Handlers"
+XRAY = "Guide: X-Ray Extension"
 SHAPES = "Guide: Shape-To-Bridge Mapping And Failure Semantics"
 PROTOBUF_OVER_HTTP = "Guide: Protobuf-over-HTTP (Unary v1) in FUNCTION Remote Paths"
 TRANSPORT = "Guide: Function Transport Contracts"

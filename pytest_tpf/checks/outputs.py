@@ -1,11 +1,189 @@
-"""Targets from a file of Terraform or CloudFormation outputs."""
+"""Targets from a file of Terraform or CloudFormation outputs. No message quotes a value: any may be secret."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_tpf.contract.jsonvalue import Json, loads
+from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, name_key, slug
+from pytest_tpf.errors import SetupError
+from pytest_tpf.files import read_text
 from pytest_tpf.pipeline.model import Pipeline
+
+# The words that may stand around a step's name. With any other, as in crawl_queue_url, it is not the function.
+_BEFORE = {"tpf", "pipeline", "step", "steps", "process", "lambda", "lambdas", "function", "functions"}
+_AFTER = {"svc", "service", "fn", "api", "http", "base", "invoke", "alias", "qualified", "output", "by"}
+_KINDS = {f"{word}{plural}" for word in ("url", "uri", "endpoint", "arn", "name") for plural in ("", "s")}
+_FILLERS = _BEFORE | _AFTER | _KINDS
+_LONGEST_NAME = 300
+_MOST_NAMES_SHOWN = 12
+_FORMS = "`terraform output -json`, `aws cloudformation describe-stacks` or `cdk deploy --outputs-file`"
+
+
+@dataclass(frozen=True)
+class _Output:
+    name: str
+    words: tuple[str, ...]
+    target: str = field(repr=False)
+    # A URL is preferred to an ARN, and that to a function's name.
+    rank: int
+
+
+def is_outputs_file(spec: str) -> bool:
+    return spec.lower().endswith(".json") and "://" not in spec
 
 
 def with_outputs_expanded(
     specs: dict[str | None, str], declared: Pipeline | None, folder: Path
 ) -> dict[str | None, str]:
-    return specs
+    file = specs.get(None, "")
+    if not is_outputs_file(file):
+        return specs
+    path = folder / Path(file).expanduser()
+    values = list(_values(path))
+    outputs = [output for stack, names, value in values if (output := _output(stack, names, value))]
+    steps = [step.name for step in declared.steps if not step.no_endpoint] if declared else _steps_in(outputs)
+    fillers = _FILLERS | set(slug(declared.name).split("-") if declared else ())
+    # A step with settings of its own has been given the file as its target too.
+    expanded = {step: spec for step, spec in specs.items() if spec != file}
+    explicit = {name_key(step or "") for step in expanded}
+
+    by_step: dict[str, list[_Output]] = {}
+    for output in outputs:
+        if step := _step_of(output, [*steps, ORCHESTRATOR, PROBE], fillers, path):
+            by_step.setdefault(step, []).append(output)
+    if not by_step:
+        raise SetupError(_no_match(path, [".".join(names) for _, names, _ in values], steps))
+    for step, candidates in by_step.items():
+        if name_key(step) not in explicit:
+            expanded[step] = _best(step, candidates, path)
+    return expanded
+
+
+def _values(path: Path) -> Iterator[tuple[str, tuple[str, ...], Json]]:
+    """Each value, with its stack and the names that lead to it."""
+    try:
+        document = loads(read_text(path, "outputs file"))
+    except ValueError as error:
+        place = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise SetupError(f"{path}{place}: the outputs file is not JSON. Write it with {_FORMS}.") from None
+    if isinstance(document, dict) and "terraform_version" in document:
+        raise SetupError(
+            f"{path} is Terraform's state or plan. Write the outputs with `terraform output -json`."
+        )
+    if isinstance(document, dict) and isinstance(document.get("Stacks"), list):
+        document = document["Stacks"]
+    if isinstance(document, list) or (isinstance(document, dict) and "Outputs" in document):
+        yield from _cloudformation(document, "")
+    elif isinstance(document, dict):
+        for name, entry in document.items():
+            if isinstance(entry, dict) and "value" in entry:
+                yield from _leaves("", (name,), entry["value"])
+            elif isinstance(entry, dict):
+                yield from _leaves(name, (), entry)
+            else:
+                yield "", (name,), entry
+
+
+def _cloudformation(node: Json, stack: str) -> Iterator[tuple[str, tuple[str, ...], Json]]:
+    if isinstance(node, list):
+        for item in node:
+            yield from _cloudformation(item, stack)
+    elif isinstance(node, dict) and "OutputKey" in node:
+        yield stack, (str(node["OutputKey"]),), node.get("OutputValue")
+    elif isinstance(node, dict):
+        yield from _cloudformation(node.get("Outputs"), str(node.get("StackName", "")))
+
+
+def _leaves(stack: str, names: tuple[str, ...], value: Json) -> Iterator[tuple[str, tuple[str, ...], Json]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _leaves(stack, (*names, name), inner)
+    else:
+        yield stack, names, value
+
+
+def _output(stack: str, names: tuple[str, ...], value: Json) -> _Output | None:
+    name = ".".join(names)
+    if not isinstance(value, str) or len(name) > _LONGEST_NAME:
+        return None
+    words, value = tuple(slug(name).split("-")), value.strip()
+    name = f"{stack}.{name}" if stack else name
+    if re.match(r"https?://", value, re.IGNORECASE):
+        return _Output(name, words, value, 0)
+    if re.match(r"arn:aws[a-z-]*:lambda:[^:]*:[^:]*:function:", value):
+        return _Output(name, words, value, 1)
+    if re.search(r"(function|lambda)-name", "-".join(words)) and re.fullmatch(r"[\w-]+", value):
+        return _Output(name, words, f"lambda://{value}", 2)
+    return None
+
+
+def _step_of(output: _Output, steps: Sequence[str], fillers: set[str], path: Path) -> str | None:
+    """The step whose name, with nothing but fillers around it, is the output's."""
+    words, by_key = output.words, {name_key(step): step for step in steps}
+    telling = [index for index, word in enumerate(words) if word not in fillers]
+    spans = [
+        (end - start, step)
+        for start in range(telling[0] + 1 if telling else len(words))
+        for end in range(max(telling[-1] if telling else 0, start) + 1, len(words) + 1)
+        if (step := by_key.get("".join(words[start:end])))
+    ]
+    if not spans:
+        return None
+    length, step = max(spans)
+    # fetch_url may be the URL of `fetch`, or the step `fetch url`. fetch_url_function_url is the latter's.
+    rivals = {other for size, other in spans if size == length or length == len(words)}
+    if len(rivals) > 1:
+        raise SetupError(
+            f"{path}: the output {output.name} may belong to {' or '.join(sorted(rivals))}. "
+            "Name it STEP_function_url."
+        )
+    return step
+
+
+def _steps_in(outputs: Sequence[_Output]) -> list[str]:
+    """With no pipeline file: what is called a step, or is a function named just as the orchestrator's is."""
+    patterns = []
+    for output in outputs:
+        before, found, after = "-".join(output.words).partition(ORCHESTRATOR)
+        around = set(f"{before}-{after}".split("-")) - {""}
+        if found and around <= _FILLERS and around & {"function", "functions", "lambda"}:
+            patterns.append(f"{before}(.+){after}")
+    steps = []
+    for output in outputs:
+        name = "-".join(output.words)
+        if {"step", "steps"} & set(output.words) or any(re.fullmatch(pattern, name) for pattern in patterns):
+            stem = re.sub(rf"^(({'|'.join(_BEFORE - {'process'} | _KINDS)})-)+", "", name)
+            stem = re.sub(rf"(-({'|'.join(_FILLERS)}))+$", "", stem)
+            called_a_step = re.search(rf"^steps?-|{stem}-step-", name)
+            if stem not in _FILLERS and (called_a_step or any(re.fullmatch(p, name) for p in patterns)):
+                steps.append(stem)
+    return list(dict.fromkeys(steps))
+
+
+def _best(step: str, candidates: list[_Output], path: Path) -> str:
+    rank = min(output.rank for output in candidates)
+    best = {output.target.rstrip("/"): output for output in candidates if output.rank == rank}
+    if len(best) > 1:
+        raise SetupError(
+            f"{path}: the outputs {' and '.join(output.name for output in best.values())} all fit {step}. "
+            f"Choose with --tpf-target={step}=TARGET."
+        )
+    return best.popitem()[1].target
+
+
+def _no_match(path: Path, names: list[str], steps: list[str]) -> str:
+    if not names:
+        return f"{path} holds no outputs. Write it with {_FORMS}, after the deployment."
+    listed = ", ".join(name[:80] for name in names[:_MOST_NAMES_SHOWN])
+    more = " and more" if len(names) > _MOST_NAMES_SHOWN else ""
+    advice = (
+        f"Name them after the steps, as in {steps[0].replace('-', '_')}_function_url"
+        if steps
+        else "Name the steps with --tpf-pipeline=FILE"
+    )
+    return (
+        f"no output in {path} is the URL or ARN of a step's function. It has: {listed}{more}. "
+        f"{advice}, or give --tpf-target=STEP=TARGET."
+    )

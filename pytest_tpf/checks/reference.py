@@ -50,9 +50,8 @@ class ReferenceLayouts:
             unset = {key: value for key, value in values.items() if key not in given.model_fields_set}
             defaults = StepSettings.model_validate(unset)
             steps[name] = given.model_copy(update={key: getattr(defaults, key) for key in unset})
-        update = {"steps": steps, "pipeline": self.deployment.pipeline_file}
-        if hasattr(self.deployment, "build_settings"):
-            update["build"] = BuildSettings.model_validate(self.deployment.build_settings())
+        build = BuildSettings.model_validate(self.deployment.build_settings())
+        update = {"steps": steps, "pipeline": self.deployment.pipeline_file, "build": build}
         return settings.model_copy(update=update)
 
     def layouts(self, opener: Opener, witness: Witness) -> list[Layout]:

@@ -1,0 +1,79 @@
+"""One function as it was built and configured, and the retry settings that it runs with."""
+
+import re
+from dataclasses import dataclass
+
+from pytest_tpf.pipeline.artifact import Artifact
+from pytest_tpf.pipeline.properties import Configuration, Value
+
+# The longest timeout that Lambda allows. A wait beyond it never ends by itself.
+LONGEST_INVOCATION_SECONDS = 900
+
+_DEFAULTS = "pipeline.defaults"
+_TPF_DEFAULTS = {"retry-limit": "3", "retry-wait-ms": "2000", "max-backoff": "30000", "jitter": "false"}
+
+
+@dataclass(frozen=True)
+class Packaged:
+    label: str
+    configuration: Configuration
+    artifact: Artifact | None = None
+    # Only an orchestrator calls steps, and retries. None if there is no telling.
+    is_orchestrator: bool | None = None
+    # Whether `configuration.environment` is all of its environment.
+    environment_known: bool = False
+    # Whether its properties are only those that lie in the folder, which need not be what is deployed.
+    presumed: bool = False
+    timeout: float | None = None
+    # Whether Lambda's active tracing is on.
+    tracing: bool | None = None
+
+    def retries(self) -> list["Retries"]:
+        """The default retry settings, then those of each step that has its own. Raises `Unknown`."""
+        keys = self.configuration.keys(r"pipeline\.step\..+\.[\w-]+")
+        scopes = [_DEFAULTS, *(key.rpartition(".")[0] for key in keys if self.configuration.get(key))]
+        return [self._retries_under(scope) for scope in dict.fromkeys(scopes)]
+
+    def _retries_under(self, scope: str) -> "Retries":
+        # A step with any setting of its own takes the rest from TPF, and not from pipeline.defaults.
+        values = {
+            name: self.configuration.get(f"{scope}.{name}") or Value(default, "TPF's default")
+            for name, default in _TPF_DEFAULTS.items()
+        }
+        return Retries(scope, values)
+
+
+@dataclass(frozen=True)
+class Retries:
+    # What its keys start with.
+    scope: str
+    values: dict[str, Value]
+
+    def number(self, name: str) -> int | None:
+        """None for what TPF refuses: anything but a whole number, a negative limit, or no wait."""
+        text = self.values[name].text
+        least = 0 if name == "retry-limit" else 1
+        return int(text) if re.fullmatch(r"\+?[0-9]{1,19}", text) and int(text) >= least else None
+
+    @property
+    def refused(self) -> list[str]:
+        return [name for name in self.values if name != "jitter" and self.number(name) is None]
+
+    @property
+    def seconds(self) -> float:
+        """The longest that one call waits between its attempts, in all. Each wait is twice the last."""
+        limit, wait, most = (
+            self.number(name) or 0 for name in ("retry-limit", "retry-wait-ms", "max-backoff")
+        )
+        stretch = 1.5 if self.values["jitter"].text.lower() == "true" else 1
+        # By then the wait has reached any 64-bit bound.
+        doubling = min(limit, 64)
+        total: float = sum(min(wait * stretch * 2**attempt, most) for attempt in range(doubling))
+        return (total + (limit - doubling) * most) / 1000
+
+    @property
+    def described(self) -> str:
+        named = (f"{name} is {value.shown} ({value.place})" for name, value in self.values.items())
+        return f"{self.scope}: " + "; ".join(
+            text for text in named if not text.startswith("jitter is 'false'")
+        )

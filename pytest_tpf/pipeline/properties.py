@@ -1,0 +1,180 @@
+"""Reads Java properties files, and looks a property up as Quarkus does."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import IO
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.files import MAX_FILE_BYTES
+
+MAX_EXPANSIONS = 100
+DEFAULT_PROFILE = "prod"
+# No function is deployed under these.
+LOCAL_PROFILES = frozenset({"dev", "test"})
+
+_PAIR = re.compile(r"((?:\\.|[^\\=: \t\f])*+)[ \t\f]*+[=:]?(.*)", re.DOTALL)
+_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
+_INNERMOST_EXPRESSION = re.compile(r"\$\{([^${}:]*+)(?::([^${}]*+))?\}")
+# What stands for a variable that nothing sets, until it is known whether its value is needed.
+_UNSET = "\0"
+
+
+class Unknown(Exception):
+    """A property's value cannot be told from what was read. The message says what to add."""
+
+
+@dataclass(frozen=True)
+class Value:
+    text: str = field(repr=False)
+    # A file and its line, or an environment variable.
+    place: str
+    # Anything that the environment had a part in may be a secret.
+    secret: bool = False
+
+    @property
+    def shown(self) -> str:
+        return "a value from the environment" if self.secret else repr(self.text)
+
+
+@dataclass(frozen=True)
+class PropertiesFile:
+    # The profile in its name, as in application-PROFILE.properties.
+    profile: str | None
+    # By key, and then by the profiles in the key's prefix.
+    values: Mapping[str, Mapping[tuple[str, ...], Value]]
+
+    @property
+    def profiles(self) -> set[str]:
+        prefixes = {name for by_prefix in self.values.values() for prefix in by_prefix for name in prefix}
+        return prefixes | set(filter(None, [self.profile]))
+
+    def value(self, key: str, profiles: Sequence[str]) -> Value | None:
+        by_prefix = self.values.get(key, {})
+        for profile in profiles:
+            if prefixes := [prefix for prefix in by_prefix if profile in prefix]:
+                return by_prefix[min(prefixes, key=len)]
+        return by_prefix.get(())
+
+
+def read_properties(file: IO[bytes], place: str) -> PropertiesFile:
+    data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise SetupError(f"{place} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    if b"\0" in data:
+        raise SetupError(f"{place} is not UTF-8 text. Save it as UTF-8.")
+    values: dict[str, dict[tuple[str, ...], Value]] = {}
+    # Quarkus, too, reads on past a Latin-1 comment.
+    for number, line in _logical_lines(data.decode("utf-8-sig", errors="replace")):
+        if pair := _PAIR.fullmatch(line):
+            key, text = _unescaped(pair[1]), _unescaped(pair[2]).strip()
+            prefix, _, rest = key[1:].partition(".")
+            profiles, key = (tuple(_listed(prefix)), rest) if key.startswith("%") else ((), key)
+            values.setdefault(key, {})[profiles] = Value(text, f"{place}, line {number}")
+    named = re.fullmatch(r"application-(.+)\.properties", PurePosixPath(place.replace("\\", "/")).name)
+    return PropertiesFile(named[1] if named else None, values)
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    parts: list[str] = []
+    for number, raw in enumerate([*re.split(r"\r\n?|\n", text), ""], start=1):
+        line = raw.lstrip(" \t\f")
+        if not parts and line[:1] in ("", "#", "!"):
+            continue
+        goes_on = (len(line) - len(line.rstrip("\\"))) % 2
+        parts.append(line[:-1] if goes_on else line)
+        if not goes_on:
+            yield number + 1 - len(parts), "".join(parts)
+            parts = []
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(
+        r"\\(?:u([0-9a-fA-F]{4})|(.))",
+        lambda found: chr(int(found[1], 16)) if found[1] else _ESCAPES.get(found[2], found[2]),
+        text,
+    )
+
+
+def _listed(text: str) -> list[str]:
+    return [name for name in map(str.strip, text.split(",")) if name]
+
+
+def variable_for(key: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "_", key).upper()
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One function's properties under its environment."""
+
+    # The earlier wins. A profile's own file comes before its application.properties.
+    files: Sequence[PropertiesFile] = ()
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The profiles that hold unless the environment names others, as quarkus.profile spells them.
+    profile: str | None = None
+    # Why the files cannot be taken for all that there are, if they cannot.
+    gap: str | None = None
+
+    def get(self, key: str) -> Value | None:
+        """The value with its expressions expanded, or None if it is not set. Raises `Unknown`."""
+        value = self._written(key)
+        if value is None:
+            return None
+        text, secret = value.text, value.secret
+        for _ in range(MAX_EXPANSIONS):
+            expression = _INNERMOST_EXPRESSION.search(text)
+            if expression is None or len(text) > MAX_FILE_BYTES:
+                break
+            inner = self._written(expression[1])
+            secret = secret or bool(inner and inner.secret)
+            fallback = _UNSET if expression[2] is None else expression[2]
+            filling = inner.text if inner and inner.text else fallback
+            text = text[: expression.start()] + filling + text[expression.end() :]
+        if _UNSET in text or "${" in text:
+            raise Unknown(f"{key} ({value.place}) needs a variable. Give it under [build.environment].")
+        return Value(text.strip(), value.place, secret)
+
+    def keys(self, pattern: str) -> list[str]:
+        """The keys that some file sets, under any profile."""
+        found = (key for file in self.files for key in file.values if re.fullmatch(pattern, key))
+        return list(dict.fromkeys(found))
+
+    def _written(self, key: str) -> Value | None:
+        profiles = self._profiles()
+        for name in (*(f"%{profile}.{key}" for profile in profiles or ()), key):
+            if value := self._overridden(name):
+                return value
+        if self.gap:
+            raise Unknown(self.gap)
+        value = self._in_files(key, profiles or [DEFAULT_PROFILE])
+        if profiles is None:
+            candidates = {name for file in self.files for name in file.profiles} - LOCAL_PROFILES
+            if any(self._in_files(key, [name]) not in (value, None) for name in candidates):
+                raise Unknown("it depends on the Quarkus profile. Name that as profile under [build].")
+        return value
+
+    def _overridden(self, key: str) -> Value | None:
+        options = self.environment.get("JAVA_TOOL_OPTIONS", "")
+        if given := re.findall(rf"(?:^|\s)-D{re.escape(key)}=(\S*)", options):
+            return Value(given[-1], "the variable JAVA_TOOL_OPTIONS", secret=True)
+        for name in (key, re.sub(r"[^A-Za-z0-9]", "_", key), variable_for(key)):
+            if name in self.environment:
+                return Value(self.environment[name], f"the variable {name}", secret=True)
+        return None
+
+    def _in_files(self, key: str, profiles: Sequence[str]) -> Value | None:
+        files = (file for name in (*profiles, None) for file in self.files if file.profile == name)
+        return next(filter(None, (file.value(key, profiles) for file in files)), None)
+
+    def _profiles(self) -> list[str] | None:
+        """The active profiles, the strongest first; None if nothing says which they are."""
+        given, written = self._overridden("quarkus.profile"), self._in_files("quarkus.profile", ())
+        named = (given and given.text) or self.profile or (written and written.text)
+        if not named or "${" in named:
+            return None
+        profiles = _listed(named)[::-1]
+        parent_key = "quarkus.config.profile.parent"
+        parent = self._overridden(parent_key) or self._in_files(parent_key, profiles)
+        return profiles + (_listed(parent.text) if parent else [])

@@ -1,0 +1,102 @@
+"""Finds the modules of a Maven or Gradle repository, and what they hold."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tpf.contract.shapes import name_key, slug
+from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.artifact import APPLICATION_PROPERTIES, APPLICATION_YAML
+from pytest_tpf.pipeline.properties import PropertiesFile, read_properties
+
+MAX_MODULE_DEPTH = 3
+
+_RESOURCES = "src/main/resources"
+_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts")
+_NOT_MODULES = ("src", "target", "build", "node_modules")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The configuration files of one module."""
+
+    module: str
+    label: str
+    properties: tuple[PropertiesFile, ...]
+    has_yaml_configuration: bool = False
+
+
+def shown(path: Path, folder: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def is_module_of(module: str, step: str) -> bool:
+    """Whether a module is named after a step, as crawl-source-svc is after Crawl Source."""
+    bare = re.sub(r"-(svc|service|function|lambda)$", "", slug(module))
+    return name_key(step) in map(name_key, (module, bare, f"process-{bare}"))
+
+
+def modules(folder: Path, depth: int = MAX_MODULE_DEPTH) -> Iterator[Path]:
+    """The folder, and the modules under it. Outside a Java project it looks no further than its children."""
+    yield folder
+    try:
+        children = sorted(child for child in folder.iterdir() if child.is_dir()) if depth else []
+    except OSError:
+        return
+    for child in children:
+        try:
+            wanted = not child.name.startswith(".") and child.name not in _NOT_MODULES
+            is_module = wanted and (_has_build_file(child) or (child / _RESOURCES).is_dir())
+            if is_module or (wanted and _has_build_file(folder)):
+                yield from modules(child, depth - 1)
+        except OSError:
+            continue
+
+
+def _has_build_file(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in _BUILD_FILES)
+
+
+def find_zips(folder: Path) -> list[Path]:
+    places = (
+        module / output / "function.zip" for module in modules(folder) for output in ("target", "build")
+    )
+    return [place for place in places if place.is_file()]
+
+
+def find_sources(folder: Path) -> list[Sources]:
+    found = []
+    for module in modules(folder):
+        files = sorted((module / _RESOURCES).glob("application*"))
+        properties = [file for file in files if re.fullmatch(APPLICATION_PROPERTIES, file.name)]
+        has_yaml = any(re.fullmatch(APPLICATION_YAML, file.name) for file in files)
+        if properties or has_yaml:
+            found.append(_sources(module / _RESOURCES, properties, folder, has_yaml))
+    return found
+
+
+def named_sources(files: Iterable[Path], folder: Path) -> list[Sources]:
+    """The files of one folder are one module's. Those of a profile come with their application.properties."""
+    groups: dict[Path, list[Path]] = {}
+    for file in files:
+        beside = sorted(file.parent.glob("application-*.properties")) if file.stem == "application" else []
+        groups.setdefault(file.parent, []).extend([file, *beside])
+    return [_sources(parent, list(dict.fromkeys(group)), folder, False) for parent, group in groups.items()]
+
+
+def _sources(parent: Path, files: list[Path], folder: Path, has_yaml: bool) -> Sources:
+    module = parent.parents[2] if parent.match(_RESOURCES) else parent
+    label = shown(module, folder)
+    name = module.resolve().name
+    return Sources(
+        name, name if label == "." else label, tuple(_read(file, folder) for file in files), has_yaml
+    )
+
+
+def _read(path: Path, folder: Path) -> PropertiesFile:
+    try:
+        with path.open("rb") as file:
+            return read_properties(file, shown(path, folder))
+    except OSError as error:
+        raise SetupError(f"cannot read the properties file {path}: {error.strerror}") from None
