@@ -17,12 +17,15 @@ from pytest_tpf.checks.expect import expect
 from pytest_tpf.checks.markers import mark, marked_calls, with_field
 from pytest_tpf.checks.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.checks.packaged import LONGEST_INVOCATION_SECONDS, Packaged
+from pytest_tpf.checks.probe import Probe, Unanswered
 from pytest_tpf.checks.requirement import Only, requirement
 from pytest_tpf.checks.subject import shared
+from pytest_tpf.checks.trials import Flaw, Study, Trial
 from pytest_tpf.checks.witness import Cue, Sighting, Witness
-from pytest_tpf.contract import headers
+from pytest_tpf.contract import attributes, headers
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, loads, replaced, show, walk
-from pytest_tpf.contract.messages import PROTOBUF, Request
+from pytest_tpf.contract.messages import JSON, PROTOBUF, Request
+from pytest_tpf.contract.probe import Batching, Case, Overflow, Run, Script, Stage
 from pytest_tpf.contract.requirements import Level
 from pytest_tpf.contract.shapes import (
     DEFAULT_MAX_ITEMS,
@@ -47,6 +50,7 @@ __all__ = [
     "ENVELOPE_WIRES",
     "HTTP_FOR_CODE",
     "HTTP_WIRES",
+    "JSON",
     "LONGEST_INVOCATION_SECONDS",
     "MUST",
     "NEEDS_ZIP",
@@ -54,28 +58,40 @@ __all__ = [
     "PROTOBUF_WIRES",
     "REMOTE_WIRES",
     "SHOULD",
+    "Batching",
     "Broken",
     "Build",
     "Call",
     "CannotJudge",
+    "Case",
     "Cue",
     "Deployment",
     "Endpoint",
     "Finding",
+    "Flaw",
     "Json",
     "JsonPath",
     "NotApplicable",
     "Only",
+    "Overflow",
     "Packaged",
+    "Probe",
     "Reply",
     "Request",
+    "Run",
+    "Script",
     "Shape",
     "Sighting",
+    "Stage",
     "Status",
+    "Study",
+    "Trial",
+    "Unanswered",
     "Unknown",
     "Unverified",
     "WireName",
     "Witness",
+    "attributes",
     "dotted",
     "edge_replies",
     "example_replies",

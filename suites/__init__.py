@@ -7,8 +7,11 @@ MODULES = (
     "deadlines",
     "errors",
     "idempotency",
+    "bridge_keys",
     "bounds_input",
     "bounds_output",
+    "bridge_overflow",
+    "bridge_calls",
     "orchestration",
     "build",
 )

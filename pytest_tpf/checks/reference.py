@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_tpf.checks.layout import Function, Layout, Opener
 from pytest_tpf.checks.witness import Witness
-from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName, name_key
+from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
 from pytest_tpf.targets.handler import handler_target
@@ -39,28 +39,20 @@ class ReferenceLayouts:
         self.settings = self._with_own_settings(settings)
 
     def _with_own_settings(self, settings: Settings) -> Settings:
+        own: dict[str, dict[str, Any]] = self.deployment.step_settings
         # Nothing is behind its orchestrator that a retry storm could harm.
-        own: dict[str, dict[str, Any]] = {ORCHESTRATOR: {}, **self.deployment.step_settings}
-        own[ORCHESTRATOR] = {"edge_values": True, **own[ORCHESTRATOR]}
-        steps = {
-            name: step for name, step in settings.steps.items() if name_key(name) not in map(name_key, own)
-        }
+        own[ORCHESTRATOR]["edge_values"] = True
         for name, values in own.items():
-            given = settings.for_step(name)
-            unset = {key: value for key, value in values.items() if key not in given.model_fields_set}
-            defaults = StepSettings.model_validate(unset)
-            steps[name] = given.model_copy(update={key: getattr(defaults, key) for key in unset})
+            defaults, given = StepSettings.model_validate(values), settings.for_step(name).model_fields_set
+            settings = settings.with_step(name, **{key: getattr(defaults, key) for key in values.keys() - given})
         build = BuildSettings.model_validate(self.deployment.build_settings())
-        update = {"steps": steps, "pipeline": self.deployment.pipeline_file, "build": build}
+        update = {"pipeline": self.deployment.pipeline_file, "build": build}
         return settings.model_copy(update=update)
 
     def layouts(self, opener: Opener, witness: Witness) -> list[Layout]:
         wires = [self.settings.wire] if self.settings.wire else list(map(WireName, self.deployment.wires))
         layouts = [self._layout(wire, opener, witness) for wire in wires]
-        if hasattr(self.deployment, "probe"):
-            layouts[0].named[PROBE] = self._function(
-                opener, self.deployment.probe(), "bare", _invocations(PROBE)
-            )
+        layouts[0].named[PROBE] = self._function(opener, self.deployment.probe(), "bare", _invocations(PROBE))
         return layouts
 
     def _function(self, opener: Opener, handler: Any, events: EventForm, prefix: str) -> Function:
