@@ -44,11 +44,18 @@ def _each(build: Build, judge: Callable[[Packaged], str], functions: Iterable[Pa
     unread: list[str] = []
     for function in build.functions if functions is None else functions:
         try:
-            seen.setdefault(judge(function), []).append(function.label)
+            seen.setdefault(judge(function), []).append(
+                function.label + (" (this folder's copy)" if function.presumed else "")
+            )
         except Broken as error:
             broken.append(error)
         except (Unknown, Unverified) as why:
-            unread.append(str(why))
+            is_another_zip = str(why) == NEEDS_ZIP and build.artifacts
+            unread.append(
+                f"{function.label} is none of the zips that were read. Name its own."
+                if is_another_zip
+                else str(why)
+            )
     if broken:
         findings = dict.fromkeys(finding for error in broken for finding in error.findings)
         raise Broken(list(findings), SHOULD if all(error.level for error in broken) else None)

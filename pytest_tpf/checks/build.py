@@ -143,6 +143,15 @@ def find_build(
         started = {step: _path(spec, folder) for step, spec in judged.items() if _is_zip(spec)}
         named = [_path(specs[BUILD], folder)] if specs.get(BUILD, BUILD) != BUILD else []
         local = _Reader(settings, folder).functions(started, named, alone=not called)
+    if not declared:
+        # With no pipeline file in it, nothing ties this folder to the deployment.
+        local = [function for function in local if not function.presumed]
+    if (
+        not (called or declared)
+        and local
+        and all(function.configuration.gap == _NOT_A_JVM_BUILD for function in local)
+    ):
+        raise SetupError(f"there is no build to judge in {local[0].label}: {_NOT_A_JVM_BUILD}")
     if not (called or local or declared):
         raise SetupError(
             f"there is no build to judge in {folder}: no function.zip, application.properties or pipeline.yaml. "

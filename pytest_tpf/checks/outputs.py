@@ -24,6 +24,8 @@ _FORMS = "`terraform output -json`, `aws cloudformation describe-stacks` or `cdk
 @dataclass(frozen=True)
 class _Output:
     name: str
+    # The output's own name, then the keys inside its value.
+    names: tuple[str, ...]
     words: tuple[str, ...]
     target: str = field(repr=False)
     # A URL is preferred to an ARN, and that to a function's name.
@@ -111,11 +113,11 @@ def _output(stack: str, names: tuple[str, ...], value: Json) -> _Output | None:
     words, value = tuple(slug(name).split("-")), value.strip()
     name = f"{stack}.{name}" if stack else name
     if re.match(r"https?://", value, re.IGNORECASE):
-        return _Output(name, words, value, 0)
+        return _Output(name, names, words, value, 0)
     if re.match(r"arn:aws[a-z-]*:lambda:[^:]*:[^:]*:function:", value):
-        return _Output(name, words, value, 1)
+        return _Output(name, names, words, value, 1)
     if re.search(r"(function|lambda)-name", "-".join(words)) and re.fullmatch(r"[\w-]+", value):
-        return _Output(name, words, f"lambda://{value}", 2)
+        return _Output(name, names, words, f"lambda://{value}", 2)
     return None
 
 
@@ -143,23 +145,21 @@ def _step_of(output: _Output, steps: Sequence[str], fillers: set[str], path: Pat
 
 
 def _steps_in(outputs: Sequence[_Output]) -> list[str]:
-    """With no pipeline file: what is called a step, or is a function named just as the orchestrator's is."""
+    """With no pipeline file: the keys of a map of steps, and functions named just as the orchestrator's is."""
     patterns = []
     for output in outputs:
         before, found, after = "-".join(output.words).partition(ORCHESTRATOR)
         around = set(f"{before}-{after}".split("-")) - {""}
         if found and around <= _FILLERS and around & {"function", "functions", "lambda"}:
-            patterns.append(f"{before}(.+){after}")
-    steps = []
+            patterns.append(re.compile(f"{before}(.+){after}"))
+    names = []
     for output in outputs:
-        name = "-".join(output.words)
-        if {"step", "steps"} & set(output.words) or any(re.fullmatch(pattern, name) for pattern in patterns):
-            stem = re.sub(rf"^(({'|'.join(_BEFORE - {'process'} | _KINDS)})-)+", "", name)
-            stem = re.sub(rf"(-({'|'.join(_FILLERS)}))+$", "", stem)
-            called_a_step = re.search(rf"^steps?-|{stem}-step-", name)
-            if stem not in _FILLERS and (called_a_step or any(re.fullmatch(p, name) for p in patterns)):
-                steps.append(stem)
-    return list(dict.fromkeys(steps))
+        outer = set(slug(output.names[0]).split("-"))
+        if output.names[1:] and outer <= _FILLERS and outer & {"step", "steps"}:
+            names.append(slug(output.names[1]))
+        names += [found[1] for pattern in patterns if (found := pattern.fullmatch("-".join(output.words)))]
+    stems = (re.sub(r"-(svc|service)$", "", name) for name in names)
+    return list(dict.fromkeys(stem for stem in stems if stem and stem not in _FILLERS))
 
 
 def _best(step: str, candidates: list[_Output], path: Path) -> str:

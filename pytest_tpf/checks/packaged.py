@@ -73,7 +73,8 @@ class Retries:
 
     @property
     def described(self) -> str:
-        named = (f"{name} is {value.shown} ({value.place})" for name, value in self.values.items())
-        return f"{self.scope}: " + "; ".join(
-            text for text in named if not text.startswith("jitter is 'false'")
-        )
+        by_file: dict[str, list[str]] = {}
+        for name, value in self.values.items():
+            if name != "jitter" or value.text.lower() == "true":
+                by_file.setdefault(value.place.partition(", line ")[0], []).append(f"{name} {value.shown}")
+        return f"{self.scope}: " + "; ".join(f"{', '.join(set_)} ({file})" for file, set_ in by_file.items())
