@@ -157,7 +157,7 @@ def _steps_in(outputs: Sequence[_Output]) -> list[str]:
         outer = set(slug(output.names[0]).split("-"))
         if output.names[1:] and outer <= _FILLERS and outer & {"step", "steps"}:
             names.append(slug(output.names[1]))
-        names += [found[1] for pattern in patterns if (found := pattern.fullmatch("-".join(output.words)))]
+        names += [named[1] for pattern in patterns if (named := pattern.fullmatch("-".join(output.words)))]
     stems = (re.sub(r"-(svc|service)$", "", name) for name in names)
     return list(dict.fromkeys(stem for stem in stems if stem and stem not in _FILLERS))
 
