@@ -145,7 +145,7 @@ def read_runs(body: bytes, count: int) -> list[Run]:
     if "refused" in reply:
         raise Mismatch(f"refused a call: {reply['refused']}")
     if not isinstance(reply["results"], list) or len(reply["results"]) != count:
-        raise Mismatch(f"did not give one result for each of {count} cases")
+        raise Mismatch("did not give one result for each case")
     try:
         return [Run.model_validate(result) for result in reply["results"]]
     except ValidationError as error:
