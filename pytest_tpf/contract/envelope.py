@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from pytest_tpf.contract.headers import Dispatch
+from pytest_tpf.contract.instants import is_instant
 from pytest_tpf.contract.jsonvalue import Json, show
 
 REQUIRED_FIELDS = ("traceId", "itemId", "payloadModel", "payloadModelVersion", "idempotencyKey")
 _FIELDS = {*REQUIRED_FIELDS, "spanId", "previousItemRef", "payload", "occurredAt", "meta"}
 _LINK_FIELDS = {"previousItemId", "previousPayloadInline", "mode"}
-_LINK_MODES = ("INLINE", "REFERENCE", "AUTO")
-# Jackson reads an Instant from epoch seconds, or from ISO-8601 with seconds and an offset.
-_INSTANT = re.compile(
-    r"|-?\d+(\.\d+)?|[+-]?\d{4,}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{0,9})?(Z|[+-]\d\d(:?\d\d)?)", re.I
-)
+# Jackson reads an enum from its name or its position.
+_LINK_MODES = {"INLINE", "REFERENCE", "AUTO", "0", "1", "2"}
+# Java's isBlank does not count these four as white space.
+_NOT_BLANK = re.compile(r"[\S\x85\xa0\u2007\u202f]")
 
 
 def wrap(payload: Json, model: str, dispatch: Dispatch, index: int = 0) -> Json:
@@ -49,31 +49,25 @@ def envelope_flaws(value: Json) -> Iterator[str]:
         yield f"an envelope with no {', '.join(blank)}"
     if unknown := sorted(value.keys() - _FIELDS):
         yield f"an envelope with the unknown field {', '.join(unknown)}, which the caller refuses"
-    if isinstance(value.get("spanId"), dict | list):
+    if _is_container(value.get("spanId")):
         yield "a spanId that is not text"
-    if not _is_instant(value.get("occurredAt")):
+    if not is_instant(value.get("occurredAt")):
         yield f"occurredAt {show(value['occurredAt'])}, which is neither epoch seconds nor an ISO-8601 instant"
     meta = value.get("meta")
-    if meta is not None and not (isinstance(meta, dict) and all(map(_is_scalar, meta.values()))):
+    if meta is not None and (not isinstance(meta, dict) or any(map(_is_container, meta.values()))):
         yield "a meta that does not map text to text"
     link = value.get("previousItemRef")
     if link is not None and not _is_link(link):
         yield f"previousItemRef {show(link)}, which the caller cannot read"
 
 
-def _is_scalar(value: Json) -> bool:
-    # Jackson reads a number or a boolean into a String.
-    return value is not None and not isinstance(value, dict | list)
+def _is_container(value: Json) -> bool:
+    # Jackson reads anything else, a number or a boolean too, into a String.
+    return isinstance(value, dict | list)
 
 
 def _is_text(value: Json) -> bool:
-    return _is_scalar(value) and bool(str(value).strip())
-
-
-def _is_instant(value: Json) -> bool:
-    if isinstance(value, str):
-        return bool(_INSTANT.fullmatch(value.strip()))
-    return value is None or type(value) in (int, Decimal)
+    return value is not None and not _is_container(value) and bool(_NOT_BLANK.search(str(value)))
 
 
 def _is_link(link: Json) -> bool:
@@ -81,5 +75,5 @@ def _is_link(link: Json) -> bool:
         isinstance(link, dict)
         and link.keys() <= _LINK_FIELDS
         and _is_text(link.get("previousItemId"))
-        and link.get("mode") in (None, *_LINK_MODES)
+        and (link.get("mode") is None or str(link["mode"]).strip() in _LINK_MODES)
     )

@@ -1,6 +1,7 @@
 """JSON that keeps every digit: a number with a fraction is a `Decimal`."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import simplejson
@@ -9,8 +10,21 @@ Json: TypeAlias = Any
 JsonPath: TypeAlias = tuple[str | int, ...]
 
 MAX_DEPTH = 100
+# Jackson's own limit.
+MAX_DIGITS = 1000
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), use_decimal=True)
+
+
+def _short(number: str) -> str:
+    if len(number) > MAX_DIGITS and sum(map(str.isdigit, number)) > MAX_DIGITS:
+        raise ValueError(f"a number is longer than the limit of {MAX_DIGITS} digits")
+    return number
+
+
+_decoder = simplejson.JSONDecoder(
+    parse_int=lambda number: int(_short(number)), parse_float=lambda number: Decimal(_short(number))
+)
 
 
 def dumps(value: Json) -> bytes:
@@ -26,12 +40,12 @@ def loads(data: bytes | str) -> Json:
     """Parse UTF-8 JSON, or raise ValueError with the cause."""
     text = data.decode() if isinstance(data, bytes) else data
     try:
-        value = simplejson.loads(text, use_decimal=True)
+        value = _decoder.decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except ArithmeticError:
         raise ValueError("a number is out of range") from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
+    if _is_too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value
 

@@ -1,5 +1,6 @@
 """`google.rpc.Status`, and the HTTP status that TPF pairs with each code."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
@@ -46,16 +47,18 @@ class Status:
 
 
 def status_from_protobuf(data: bytes) -> Status | None:
-    error, request = error_details_pb2.ErrorInfo(), error_details_pb2.RequestInfo()
     try:
         status = status_pb2.Status.FromString(data)
-        for detail in status.details:
-            detail.Unpack(error) or detail.Unpack(request)
     except DecodeError:
         return None
     if status.code not in _CODE_NAMES:
         return None
-    details = tuple(detail.type_url.rpartition(".")[2] for detail in status.details)
+    error, request = error_details_pb2.ErrorInfo(), error_details_pb2.RequestInfo()
+    for detail in status.details:
+        # TPF's callers never open a detail, so a broken one does not spoil the Status.
+        with suppress(DecodeError):
+            detail.Unpack(error) or detail.Unpack(request)
+    details = tuple(_short_name(detail.type_url) for detail in status.details)
     return Status(
         _CODE_NAMES[status.code], status.message, details, error.reason or None, request.request_id or None
     )
@@ -69,14 +72,24 @@ def status_from_json(value: Json) -> Status | None:
     if type(code) is not int or code not in _CODE_NAMES:
         return None
     details = {
-        str(detail.get("@type")).rpartition(".")[2]: detail
+        _short_name(str(detail.get("@type"))): detail
         for detail in (listed if isinstance(listed, list) else ())
         if isinstance(detail, dict)
     }
+    request = details.get("RequestInfo", {})
     return Status(
         _CODE_NAMES[code],
         str(value.get("message") or ""),
         tuple(details),
-        details.get("ErrorInfo", {}).get("reason"),
-        details.get("RequestInfo", {}).get("requestId"),
+        _text(details.get("ErrorInfo", {}).get("reason")),
+        # Protobuf's JSON form allows both spellings.
+        _text(request.get("requestId") or request.get("request_id")),
     )
+
+
+def _short_name(type_url: str) -> str:
+    return type_url.rpartition(".")[2]
+
+
+def _text(value: Json) -> str | None:
+    return value if isinstance(value, str) and value else None

@@ -1,5 +1,6 @@
 """The envelope wires: what TPF's caller sends under `tpf.function.invocation.mode=REMOTE`."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
@@ -10,7 +11,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 from pytest_tpf.contract.envelope import envelope_flaws, resembles_envelope, wrap
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json, dumps, loads
-from pytest_tpf.contract.messages import JSON, PROTOBUF, Request, Response
+from pytest_tpf.contract.messages import JSON, PROTOBUF, Request, Response, header
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.status import status_from_json, status_from_protobuf
 from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
@@ -26,6 +27,8 @@ from pytest_tpf.wires.json_body import (
     syntax_damages,
 )
 from pytest_tpf.wires.protobuf_body import gateway_damage, read_failure
+
+_SENDER, _NOT_UTF8 = b'"functionName":"pytest-tpf"', b'"functionName":"\xff\xfe"'
 
 
 class EnvelopeJsonWire(Wire):
@@ -43,7 +46,7 @@ class EnvelopeJsonWire(Wire):
 
     def read(self, response: Response) -> Reading:
         # The caller picks its decoder by the reply's media type, and by its own protocol if there is none.
-        is_protobuf = (response.media_type or self.media_type) == PROTOBUF
+        is_protobuf = PROTOBUF in (header(response.headers, "content-type") or self.media_type).lower()
         if not is_success(response):
             if is_protobuf:
                 return read_failure(response)
@@ -64,9 +67,9 @@ class EnvelopeJsonWire(Wire):
             )
 
     def _read_envelopes(self, envelopes: list[Json]) -> Reading:
-        flaws = dict.fromkeys(flaw for envelope in envelopes for flaw in envelope_flaws(envelope))
-        if flaws:
-            return Reading(True, flaws=tuple(flaws), in_form=any(map(resembles_envelope, envelopes)))
+        for envelope in envelopes:
+            if flaws := tuple(envelope_flaws(envelope)):
+                return Reading(True, flaws=flaws, in_form=any(map(resembles_envelope, envelopes)))
         # The caller takes an envelope with no payload, so that is no flaw of the framing.
         payloads = [envelope["payload"] for envelope in envelopes if envelope.get("payload") is not None]
         return replace(read_dtos(payloads, self.step), envelopes=tuple(envelopes), in_form=True)
@@ -74,12 +77,12 @@ class EnvelopeJsonWire(Wire):
     def damages(self, payload: Json) -> list[Damage]:
         streams_in = self.step.shape.streams_in
 
-        def edit_first(about: str, edit: Callable[[Json], Json], unreadable: bool = True) -> Damage:
+        def edit_first(about: str, edit: Callable[[Json], Json]) -> Damage:
             def edited(body: bytes) -> bytes:
                 sent = loads(body)
                 return dumps([edit(sent[0]), *sent[1:]] if streams_in else edit(sent))
 
-            return Damage(about, edit_body(edited), unreadable)
+            return Damage(about, edit_body(edited), unreadable=False)
 
         def with_payload(item: Json) -> Callable[[Json], Json]:
             return lambda envelope: {**envelope, "payload": item}
@@ -88,12 +91,15 @@ class EnvelopeJsonWire(Wire):
         return [
             cardinality_damage(streams_in),
             *syntax_damages(),
+            # The bytes are in meta, so a reader that replaces them loses nothing of the input.
             Damage(
-                "JSON that is not UTF-8", edit_body(lambda body: body.replace(b"pytest-tpf", b"\xff\xfe"))
+                "JSON that is not UTF-8",
+                edit_body(lambda body: body.replace(_SENDER, _NOT_UTF8, 1)),
+                unreadable=False,
             ),
             edit_first("a payload with no envelope", lambda envelope: envelope["payload"]),
-            edit_first("a blank idempotencyKey", lambda envelope: {**envelope, "idempotencyKey": " "}, False),
-            *(edit_first(about, with_payload(item), False) for about, item in mistyped),
+            edit_first("a blank idempotencyKey", lambda envelope: {**envelope, "idempotencyKey": " "}),
+            *(edit_first(about, with_payload(item)) for about, item in mistyped),
         ]
 
 
@@ -112,7 +118,7 @@ class EnvelopeProtobufWire(EnvelopeJsonWire):
 
         return [
             Damage("a BytesValue that is cut short", edit_body(lambda body: body[:-5])),
-            Damage("JSON with no BytesValue around it", unwrap),
+            Damage("JSON with no BytesValue around it", unwrap, unreadable=False),
             *map(inside, super().damages(payload)),
             Damage("no body", set_body(b"")),
         ]
@@ -123,12 +129,14 @@ def _wrapped(body: bytes) -> bytes:
 
 
 def _unwrapped(body: bytes) -> bytes:
-    if parse_or_none(body) is not None and not body.startswith(b'"'):
-        raise Unreadable("JSON with no BytesValue around it")
     try:
         inner = BytesValue.FromString(body).value
     except DecodeError:
-        raise Unreadable(gateway_damage(body) or "a body that is not a BytesValue") from None
-    if not inner and (damage := gateway_damage(body)):
-        raise Unreadable(damage)
-    return inner
+        inner = b""
+    if inner.startswith(BOM_UTF8):
+        raise Unreadable("a BytesValue whose JSON starts with a byte order mark")
+    if inner or not body:
+        return inner
+    if isinstance(parse_or_none(body), dict | list):
+        raise Unreadable("JSON with no BytesValue around it")
+    raise Unreadable(gateway_damage(body) or "a body that is not a BytesValue")

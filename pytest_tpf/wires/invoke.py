@@ -6,7 +6,7 @@ from pytest_tpf.contract.jsonvalue import Json, dumps
 from pytest_tpf.contract.messages import JSON, Origin, Request, Response
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.wires.base import Damage, Reading, Wire, is_success, set_body
-from pytest_tpf.wires.json_body import Unreadable, as_items, cardinality_damage, parse, read_dtos
+from pytest_tpf.wires.json_body import Unreadable, as_items, cardinality_damage, is_object, parse, read_dtos
 
 
 class InvokeWire(Wire):
@@ -32,5 +32,5 @@ class InvokeWire(Wire):
         # Lambda itself refuses an event that is not JSON, so each of these is well formed.
         return [
             cardinality_damage(self.step.shape.streams_in),
-            Damage("a boolean for the event", set_body(b"true"), unreadable=bool(self.step.input.fields)),
+            Damage("a boolean for the event", set_body(b"true"), unreadable=is_object(self.step.input)),
         ]

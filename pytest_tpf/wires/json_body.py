@@ -4,6 +4,7 @@ from pytest_tpf.contract.envelope import resembles_envelope
 from pytest_tpf.contract.jsonvalue import Json, dumps, loads, show
 from pytest_tpf.contract.status import status_from_json
 from pytest_tpf.pipeline.model import Step
+from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.wires.base import Damage, Reading, edit_body, set_body
 
 _ERROR_MARKERS = {"error", "errors", "errorMessage", "errorType", "exception"}
@@ -49,11 +50,16 @@ def error_document(value: Json, step: Step) -> str | None:
     return show(value) if marked or (step.output.described and status_from_json(value)) else None
 
 
+def is_object(type: PayloadType) -> bool:
+    """Whether its JSON form is known to be an object."""
+    return bool(type.fields) and not type.custom_json
+
+
 def read_dtos(items: list[Json], step: Step) -> Reading:
     """A success whose items are bare DTOs."""
     if failure := next(filter(None, (error_document(item, step) for item in items)), None):
         return Reading(True, hidden_failure=failure)
-    if step.output.fields and any(not isinstance(item, dict) for item in items):
+    if is_object(step.output) and any(not isinstance(item, dict) for item in items):
         return Reading(True, flaws=(f"an item that is not a {step.output.name} object",))
     if None in items:
         return Reading(True, flaws=("null where an item is due",))
@@ -79,6 +85,8 @@ def cardinality_damage(streams_in: bool) -> Damage:
 
 def mistyped_items(item: Json, step: Step) -> list[tuple[str, Json]]:
     """`item` with one field that does not fit its type, in the two ways that Jackson tells apart."""
+    if not isinstance(item, dict):
+        return []
     kinds = {name: field.kind for name, field in step.input.fields.items()}
     scalar = next((name for name, kind in kinds.items() if kind not in _STRUCTURED_KINDS), None)
     int32 = next((name for name, kind in kinds.items() if kind == "int32" and not step.input.guessed), None)

@@ -1,5 +1,7 @@
 """The `operator` wire: a remote step host, which takes and gives the step's own protobuf messages."""
 
+from contextlib import suppress
+
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json, dumps
 from pytest_tpf.contract.messages import PROTOBUF, Request, Response
@@ -9,11 +11,19 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.protobuf import message_codec
 from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
-from pytest_tpf.wires.protobuf_body import gateway_damage, read_failure
+from pytest_tpf.wires.protobuf_body import (
+    REPLACEMENT_CHARACTER,
+    TEXT_DAMAGE,
+    gateway_damage,
+    has_replaced_number,
+    read_failure,
+    top_fields,
+)
 
 # Field 1, which says that 127 bytes follow. None do.
 _UNFINISHED_FIELD = b"\x0a\x7f"
-_MARKER = "pytest-tpf"
+_MARKER = "pytest-tpf-text"
+_STATUS_FIELDS = {1, 2, 3}
 
 
 class OperatorWire(Wire):
@@ -45,9 +55,19 @@ class OperatorWire(Wire):
         except ValueError:
             item, is_foreign = None, True
         status = status_from_protobuf(body)
-        if status and (is_foreign or "ErrorInfo" in status.details):
+        # A result may start with a small number too, and a newer host may add fields to it.
+        if (
+            status
+            and (is_foreign or "ErrorInfo" in status.details)
+            and all(number in _STATUS_FIELDS for number, _ in top_fields(body))
+        ):
             return Reading(True, hidden_failure=str(status))
-        flaw = gateway_damage(body) if is_foreign else None
+        flaw = gateway_damage(body) if is_foreign or has_replaced_number(body) else None
+        if flaw == TEXT_DAMAGE and body.count(REPLACEMENT_CHARACTER) == dumps(item).count(
+            REPLACEMENT_CHARACTER
+        ):
+            # Each one is a character of the result's own text.
+            flaw = None
         if item is None or flaw:
             flaw = flaw or f"a body that is not a {self.step.output.name} message"
             return Reading(True, flaws=(flaw,), in_form=response.media_type == PROTOBUF)
@@ -56,13 +76,13 @@ class OperatorWire(Wire):
     def damages(self, payload: Json) -> list[Damage]:
         damages = [
             Damage("a message that is cut short", edit_body(lambda body: body + _UNFINISHED_FIELD)),
-            Damage("JSON for the message", set_body(dumps(payload))),
+            Damage("JSON for the message", set_body(dumps(payload)), unreadable=False),
         ]
-        if text := next(
-            (name for name, field in self.step.input.fields.items() if field.kind == "string"), None
-        ):
-            body = self._input.encode({**payload, text: _MARKER}).replace(
-                _MARKER.encode(), b"\xff" * len(_MARKER)
-            )
-            damages.append(Damage(f"bytes that are not UTF-8 in the field {text}", set_body(body)))
+        marker = _MARKER.encode()
+        for name in (name for name, field in self.step.input.fields.items() if field.kind == "string"):
+            with suppress(ValueError):
+                # In a union, the field may belong to another variant, and so be left out.
+                if marker in (body := self._input.encode({**payload, name: _MARKER})):
+                    broken = set_body(body.replace(marker, b"\xff" * len(marker)))
+                    return [*damages, Damage(f"bytes that are not UTF-8 in the field {name}", broken)]
         return damages

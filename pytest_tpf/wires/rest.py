@@ -1,9 +1,8 @@
 """The `rest` wire: TPF's generated REST resources."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-
-import httpx
-from httpx_sse import EventSource
 
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json, dumps
@@ -22,8 +21,11 @@ from pytest_tpf.wires.json_body import (
     syntax_damages,
 )
 from pytest_tpf.wires.protobuf_body import read_failure
+from pytest_tpf.wires.streams import event_data, json_lines
 
 _REPLY_TYPES = {Shape.UNARY_STREAMING: SSE, Shape.STREAMING_STREAMING: NDJSON}
+_LINE_TYPES = {NDJSON, "application/stream+json"}
+_JSON_TYPE = re.compile(r"application/(.+\+)?json")
 
 
 class RestWire(Wire):
@@ -61,14 +63,21 @@ class RestWire(Wire):
             return Reading(True, flaws=(str(flaw),), in_form=response.media_type != PROTOBUF)
 
     def _items(self, response: Response) -> list[Json]:
-        if not response.body:
-            return [] if self.step.shape.streams_out else [parse(response.body)]
-        if response.media_type != self.reply_type:
-            raise Unreadable(f"{response.media_type or 'no Content-Type'} where {self.reply_type} is due")
-        if self.reply_type == JSON:
-            return as_items(parse(response.body), streams=False)
-        parts = _event_data(response.body) if self.reply_type == SSE else response.body.split(b"\n")
-        return [item for part in parts if part.strip() for item in as_items(parse(part), streams=False)]
+        return [item for part in self._parts(response) for item in as_items(parse(part), streams=False)]
+
+    def _parts(self, response: Response) -> Sequence[bytes | str]:
+        """The JSON of each item. The caller picks its decoder by the reply's media type."""
+        body, media_type, streams = response.body, response.media_type, self.step.shape.streams_out
+        if not body:
+            return [] if streams else [body]
+        if media_type in _LINE_TYPES:
+            if streams:
+                return json_lines(body)
+        elif media_type == SSE == self.reply_type:
+            return event_data(body)
+        elif _JSON_TYPE.fullmatch(media_type) and not streams:
+            return [body]
+        raise Unreadable(f"{media_type or 'no Content-Type'} where {self.reply_type} is due")
 
     def damages(self, payload: Json) -> list[Damage]:
         streams_in = self.step.shape.streams_in
@@ -98,19 +107,3 @@ class RestWire(Wire):
                 "GET for POST", lambda request: replace(request, method="GET", body=b""), unreadable=False
             ),
         ]
-
-
-def _event_data(body: bytes) -> list[bytes]:
-    try:
-        text = body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Unreadable("an event stream that is not UTF-8") from None
-    lines = text.replace("\r\n", "\n").replace("\r", "\n")
-    last_block = lines.rpartition("\n\n")[2].split("\n")
-    if any(line and not line.startswith(":") for line in last_block):
-        raise Unreadable("an event stream whose last event is not ended by a blank line, so that it is lost")
-    source = EventSource(httpx.Response(200, headers={"content-type": SSE}, text=lines))
-    data = [event.data.encode() for event in source.iter_sse()]
-    if not data and any(line and not line.startswith(":") for line in lines.split("\n")):
-        raise Unreadable("an event stream with text but no data: field")
-    return data

@@ -1,6 +1,7 @@
 import pytest
 
-from pytest_tpf.report.verdict import gaps, nothing_broke
+from pytest_tpf.report.model import Outcome
+from pytest_tpf.report.verdict import explanation, gaps, nothing_broke, tally
 from support.reports import report, result
 
 OTHER = result(step="ship")
@@ -51,3 +52,24 @@ def test_fail_outranks_incomplete():
 
 def test_a_stopped_run_broke():
     assert not nothing_broke(report(result(), stopped="interrupted"))
+
+
+def test_every_cause_is_given():
+    run = report(result("error"), missing=[OTHER], stopped="interrupted")
+    assert gaps(run) == ["The run stopped: interrupted", "1 of 2 checks ran.", "1 check could not be judged."]
+    assert gaps(report(result())) == []
+
+
+@pytest.mark.parametrize("outcome", ["warned", "unverified"])
+def test_strictness_is_explained_only_where_it_decides(outcome):
+    filtered = "The run was filtered: 1 of 2 checks ran."
+    strict = "The run is strict, so warnings and unverified requirements fail it."
+    assert explanation(report(result(outcome), missing=[OTHER], strict=True)) == [strict, filtered]
+    assert explanation(report(result(outcome), missing=[OTHER])) == [filtered]
+    assert explanation(report(result(), strict=True)) == []
+
+
+def test_the_tally_puts_the_worst_first():
+    results = [result(outcome) for outcome in (*Outcome, "passed")]
+    assert tally(results) == "1 failed, 1 not judged, 1 warned, 1 waived, 2 passed, 1 unverified"
+    assert tally([result("not_applicable")]) == "no results"
