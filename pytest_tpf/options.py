@@ -24,16 +24,12 @@ def settings_from_options(options: Mapping[str, Any], folder: Path) -> Settings:
         overrides["input"] = dict(inputs)[None]
     settings, _ = load_settings(folder, Path(file) if file else None, overrides)
 
-    steps = dict(settings.steps)
-    if "target" in options:
-        # A run that names its targets must not also call the ones in the file.
-        steps = {name: step.model_copy(update={"target": None}) for name, step in steps.items()}
-    for step_name, path in inputs:
-        if step_name is not None:
-            spelling = next((given for given in steps if name_key(given) == name_key(step_name)), step_name)
-            own = settings.for_step(step_name)
-            steps[spelling] = own.model_copy(update={"input": folder / Path(path).expanduser()})
-    settings = settings.model_copy(update={"steps": steps})
-    if not settings.target and all(step.target is None for step in steps.values()):
+    # A run that names its targets must not also call the ones in the file.
+    for name in settings.steps if "target" in options else ():
+        settings = settings.with_step(name, target=None)
+    for step, path in inputs:
+        if step is not None:
+            settings = settings.with_step(step, input=folder / Path(path).expanduser())
+    if not settings.target and all(step.target is None for step in settings.steps.values()):
         raise SetupError("there is nothing to judge. Give --tpf-target=URL, or try --tpf-target=reference.")
     return settings

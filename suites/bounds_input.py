@@ -82,6 +82,8 @@ def test_input(step: Endpoint) -> str:
         f", and refuses {_length(long[-1])}" if longest is not long[-1] else ""
     )
     cuts = [(reply, *cut) for reply in served if (cut := _cut(reply, measures))]
+    if not cuts and longest is long[-1] and _length(longest) <= DEFAULT_MAX_ITEMS:
+        raise Unverified(f"only {_length(longest)} items could be sent within the size caps of the settings")
     if measures and not cuts:
         return whole
     return _judge_cut(step, stream, *cuts[0]) if cuts else _by_refused_item(step, stream, longest, whole)

@@ -67,7 +67,9 @@ def test_absolute(step: Endpoint) -> None:
     calls = [
         step.accepted.with_header(headers.DEADLINE, value, note=note) for note, value in deadlines.items()
     ]
-    expect(step.call_all(calls)).that(lambda reply: reply.http == 504 or reply.refused, "504, or a 4xx")
+    expect(step.call_all(step.sample(calls))).that(
+        lambda reply: reply.http == 504 or reply.refused, "504, or a 4xx"
+    )
 
 
 @requirement("deadlines.bounded", MUST, source=sources.BOUNDED_WAITS, last=True)

@@ -139,11 +139,16 @@ def test_headers_forwarded(step: Endpoint) -> str:
     run = plain_run(step)
     # The other three describe one dispatch or one item, and an orchestrator may rightly set its own.
     kept = (headers.CORRELATION_ID, headers.EXECUTION_ID, headers.DEADLINE)
+
+    def arrived(name: str, seen: Sighting) -> bool:
+        sent = run.reply.sent_header(name)
+        return not sent or (seen.header(name) == sent if name in kept else bool(seen.header(name)))
+
     wrong = {
         (seen.step, name): seen.header(name)
         for seen in run.sightings
         for name in (*kept, headers.IDEMPOTENCY_KEY)
-        if (seen.header(name) != run.reply.sent_header(name) if name in kept else not seen.header(name))
+        if not arrived(name, seen)
     }
     if wrong:
         raise Broken(

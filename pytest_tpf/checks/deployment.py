@@ -7,6 +7,7 @@ from pytest_tpf.checks.subject import Subject, UncalledStep
 from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName, name_key
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.pipeline.model import Pipeline
+from pytest_tpf.report.model import Outcome
 from pytest_tpf.settings import Settings
 
 
@@ -36,6 +37,14 @@ class Deployment:
     @property
     def orchestrator(self) -> Endpoint:
         return self.step(ORCHESTRATOR)
+
+    @property
+    def step_names(self) -> list[str]:
+        return [*(endpoint.name for endpoint in self.endpoints), *(step.name for step in self.uncalled)]
+
+    @property
+    def has_missing_steps(self) -> bool:
+        return any(step.outcome is Outcome.ERROR for step in self.uncalled)
 
     def subjects(self, kind: str) -> list[Subject]:
         if kind in ("step", ORCHESTRATOR):

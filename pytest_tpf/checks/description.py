@@ -87,7 +87,7 @@ def _narrowed(pipeline: Pipeline, layout: Layout) -> Pipeline:
     function = layout.default
     if not function or not function.route:
         return pipeline
-    everything = [*pipeline.steps, *filter(None, [pipeline.orchestrator])]
+    everything = pipeline.all_steps
     at_route = [step for step in everything if _is_at(step, function)]
     if not at_route:
         routes = ", ".join(step.routes[0] for step in everything if step.routes)

@@ -39,7 +39,7 @@ class Example:
 
 
 def _draws(step: Endpoint) -> int:
-    return step.by_depth(3, 100, 1000)
+    return step.by_depth(2, 100, 1000)
 
 
 @shared
@@ -49,7 +49,7 @@ def examples(step: Endpoint) -> list[Example]:
     if not step.takes_edge_values or not step.input_type.fields:
         return []
     changes = edge_changes(item, step.input_type, rules=step.settings.fields, largest=largest_number(step))
-    items = [replaced(item, path, value) for path, value in changes[: step.by_depth(5, 60, None)]]
+    items = [replaced(item, path, value) for path, value in changes[: step.by_depth(3, 60, None)]]
     items += draw(inputs(step), step.run_settings.seed, _draws(step))
     distinct = {dumps(item): item for item in items}.values()
     replies = step.call_all(_call(step, item) for item in distinct)

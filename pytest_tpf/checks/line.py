@@ -17,8 +17,8 @@ _LONGEST_THROTTLE_WAIT = 1.0
 class Budget:
     """The limits that all the functions of a run share."""
 
-    def __init__(self, concurrency: int) -> None:
-        self.max_calls: int | None = None
+    def __init__(self, concurrency: int, max_calls: int | None = None) -> None:
+        self.max_calls = max_calls
         self.calls = 0
         self.throttled = 0
         self.stopped = threading.Event()

@@ -12,8 +12,9 @@ from pytest_tpf.checks.inputs import Input, Outputs, likely_inputs
 from pytest_tpf.checks.layout import Function, Layout
 from pytest_tpf.checks.outcomes import CannotJudge, Unverified
 from pytest_tpf.checks.pool import Pool
-from pytest_tpf.checks.search import Search
+from pytest_tpf.checks.search import Search, is_web_page, make_repeatable
 from pytest_tpf.checks.subject import UncalledStep
+from pytest_tpf.checks.witness import Witness
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.messages import Origin
 from pytest_tpf.contract.shapes import ORCHESTRATOR, Shape, WireName
@@ -28,6 +29,7 @@ from pytest_tpf.wires.base import set_body
 _DETECTION_ORDER = (WireName.REST, WireName.OPERATOR, WireName.ENVELOPE_PROTOBUF, WireName.ENVELOPE_JSON)
 # A refusal inside the pipeline can start a retry storm (K13), so an orchestrator gets few guesses.
 _GUESSES_FOR_AN_ORCHESTRATOR = 2
+_LEFT_OUT = "left out by skip = true in the settings"
 
 
 @dataclass
@@ -62,26 +64,38 @@ class Locator:
             if step.no_endpoint:
                 self._leave(step, Outcome.NOT_APPLICABLE, step.no_endpoint)
             elif self.settings.for_step(step.name).skip:
-                self._leave(step, Outcome.UNVERIFIED, "left out by skip = true in the settings")
+                self._leave(step, Outcome.UNVERIFIED, _LEFT_OUT)
             elif function:
                 self._locate(step, function, expected=True)
             elif not self.layout.partial:
                 self._leave(step, Outcome.ERROR, f"it has no target. {_how_to_place(step)}")
         self._mark_collisions()
 
-    def locate_orchestrator(self) -> None:
+    def locate_orchestrator(self, witness: Witness | None) -> None:
         step, own = self.pipeline.orchestrator, self.layout.own_function(ORCHESTRATOR)
-        function = own or self.layout.default
-        if step is None or function is None:
+        function, chosen = own or self.layout.default, self.settings.for_step(ORCHESTRATOR)
+        if step is None or not (function or chosen.skip):
             return
-        if self.settings.for_step(ORCHESTRATOR).skip:
-            self._leave(step, Outcome.UNVERIFIED, "left out by skip = true in the settings")
+        left_out = [inner.name for inner in self.pipeline.steps if self.settings.for_step(inner.name).skip]
+        if chosen.skip or function is None:
+            self._leave(step, Outcome.UNVERIFIED, _LEFT_OUT)
+        elif left_out and witness is None and "skip" not in chosen.model_fields_set:
+            reason = (
+                f"it would run {', '.join(left_out)}, which the settings leave out. "
+                "To call it all the same, set skip = false under [steps.orchestrator]."
+            )
+            self._leave(step, Outcome.UNVERIFIED, reason)
         elif own or not function.line.target.bare_events:
+            downstream = list(self.endpoints)
             endpoint = self._locate(step, function, expected=own is not None)
             if endpoint:
-                endpoint.downstream = self.endpoints[:-1]
-                endpoint.first_step = self._first_step()
+                endpoint.downstream, endpoint.first_step, endpoint.witness = (
+                    downstream,
+                    self._first_step(),
+                    witness,
+                )
                 endpoint.fans_out |= any(inner.shape.streams_out for inner in self.pipeline.steps)
+                make_repeatable(endpoint)
 
     def _leave(self, step: Step, outcome: Outcome, reason: str, target: str | None = None) -> None:
         shape = None if step.name in self.shapeless else step.shape
@@ -90,7 +104,7 @@ class Locator:
     def _locate(self, step: Step, function: Function, expected: bool) -> Endpoint | None:
         candidates = self._candidates(step, function)
         if self.settings.dry_run:
-            endpoint = candidates[0] if expected else None
+            endpoint = candidates[0]
         else:
             search = Search(candidates, shape_is_known=step.name not in self.shapeless)
             endpoint = search.run(self._inputs(step, search))
@@ -178,7 +192,8 @@ class Locator:
             advice = ""
         else:
             paths = " or ".join(dict.fromkeys(reply.request.path or "/" for reply in search.answers))
-            seen = f"{label} answers {first.http} {first.response.media_type} to POST {paths}"
+            seen = f"{label} answers POST {paths} with {first.http}"
+            seen += " and a web page" if is_web_page(first) else ""
             advice = f". {_how_to_place(step)}"
         self.absences[step.name] = first.endpoint.masked(seen)
         is_named = self.layout.own_function(step.name) is not None
@@ -215,9 +230,16 @@ def _answers_as_itself(endpoint: Endpoint) -> bool:
 def _likely_wires(step: Step, function: Function, path: str) -> list[WireName]:
     if step.name == ORCHESTRATOR or (function.runs_tpf and path in step.routes and not step.remote):
         return [WireName.REST]
-    has_messages = step.shape is Shape.UNARY_UNARY and step.input.described and step.output.described
-    wires = [wire for wire in _DETECTION_ORDER if has_messages or wire is not WireName.OPERATOR]
+    wires = [wire for wire in _DETECTION_ORDER if wire is not WireName.OPERATOR or _has_messages(step)]
     return sorted(wires, key=lambda wire: not (step.remote and wire is WireName.OPERATOR))
+
+
+def _has_messages(step: Step) -> bool:
+    try:
+        WIRES[WireName.OPERATOR](step, "")
+    except SetupError:
+        return False
+    return True
 
 
 def _how_to_place(step: Step) -> str:

@@ -24,8 +24,6 @@ _FORMS = "`terraform output -json`, `aws cloudformation describe-stacks` or `cdk
 @dataclass(frozen=True)
 class _Output:
     name: str
-    # The output's own name, then the keys inside its value.
-    names: tuple[str, ...]
     words: tuple[str, ...]
     target: str = field(repr=False)
     # A URL is preferred to an ARN, and that to a function's name.
@@ -43,10 +41,13 @@ def with_outputs_expanded(
     if not is_outputs_file(file):
         return specs
     path = folder / Path(file).expanduser()
+    if declared is None:
+        # A stack has other functions too, and only the pipeline says which are its steps.
+        raise SetupError(f"{path} needs the pipeline file beside it. Give that with --tpf-pipeline=FILE.")
     values = list(_values(path))
     outputs = [output for stack, names, value in values if (output := _output(stack, names, value))]
-    steps = [step.name for step in declared.steps if not step.no_endpoint] if declared else _steps_in(outputs)
-    fillers = _FILLERS | set(slug(declared.name).split("-") if declared else ())
+    steps = [step.name for step in declared.steps if not step.no_endpoint]
+    fillers = _FILLERS | set(slug(declared.name).split("-"))
     # A step with settings of its own has been given the file as its target too.
     expanded = {step: spec for step, spec in specs.items() if spec != file}
     explicit = {name_key(step or "") for step in expanded}
@@ -113,11 +114,11 @@ def _output(stack: str, names: tuple[str, ...], value: Json) -> _Output | None:
     words, value = tuple(slug(name).split("-")), value.strip()
     name = f"{stack}.{name}" if stack else name
     if re.match(r"https?://", value, re.IGNORECASE):
-        return _Output(name, names, words, value, 0)
+        return _Output(name, words, value, 0)
     if re.match(r"arn:aws[a-z-]*:lambda:[^:]*:[^:]*:function:", value):
-        return _Output(name, names, words, value, 1)
+        return _Output(name, words, value, 1)
     if re.search(r"(function|lambda)-name", "-".join(words)) and re.fullmatch(r"[\w-]+", value):
-        return _Output(name, names, words, f"lambda://{value}", 2)
+        return _Output(name, words, f"lambda://{value}", 2)
     return None
 
 
@@ -144,24 +145,6 @@ def _step_of(output: _Output, steps: Sequence[str], fillers: set[str], path: Pat
     return step
 
 
-def _steps_in(outputs: Sequence[_Output]) -> list[str]:
-    """With no pipeline file: the keys of a map of steps, and functions named just as the orchestrator's is."""
-    patterns = []
-    for output in outputs:
-        before, found, after = "-".join(output.words).partition(ORCHESTRATOR)
-        around = set(f"{before}-{after}".split("-")) - {""}
-        if found and around <= _FILLERS and around & {"function", "functions", "lambda"}:
-            patterns.append(re.compile(f"{before}(.+){after}"))
-    names = []
-    for output in outputs:
-        outer = set(slug(output.names[0]).split("-"))
-        if output.names[1:] and outer <= _FILLERS and outer & {"step", "steps"}:
-            names.append(slug(output.names[1]))
-        names += [named[1] for pattern in patterns if (named := pattern.fullmatch("-".join(output.words)))]
-    stems = (re.sub(r"-(svc|service)$", "", name) for name in names)
-    return list(dict.fromkeys(stem for stem in stems if stem and stem not in _FILLERS))
-
-
 def _best(step: str, candidates: list[_Output], path: Path) -> str:
     rank = min(output.rank for output in candidates)
     best = {output.target.rstrip("/"): output for output in candidates if output.rank == rank}
@@ -178,11 +161,7 @@ def _no_match(path: Path, names: list[str], steps: list[str]) -> str:
         return f"{path} holds no outputs. Write it with {_FORMS}, after the deployment."
     listed = ", ".join(name[:80] for name in names[:_MOST_NAMES_SHOWN])
     more = " and more" if len(names) > _MOST_NAMES_SHOWN else ""
-    advice = (
-        f"Name them after the steps, as in {steps[0].replace('-', '_')}_function_url"
-        if steps
-        else "Name the steps with --tpf-pipeline=FILE"
-    )
+    advice = f"Name them after the steps, as in {[*steps, ORCHESTRATOR][0].replace('-', '_')}_function_url"
     return (
         f"no output in {path} is the URL or ARN of a step's function. It has: {listed}{more}. "
         f"{advice}, or give --tpf-target=STEP=TARGET."

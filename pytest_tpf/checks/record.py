@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
+from pytest_tpf.checks.build import Build
 from pytest_tpf.checks.catalogue import catalogue
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.plan import Task
+from pytest_tpf.contract.shapes import BUILD
 from pytest_tpf.report.model import Latency, PipelineRecord, PlannedCheck, Report, Result, StepRecord
 from pytest_tpf.report.verdict import verdict
 from pytest_tpf.report.waivers import apply_waivers
@@ -56,6 +58,7 @@ class Record:
             stopped=self.stopped,
             pipeline=_pipeline(deployment),
             steps=tuple(_steps(deployment)) if deployment else (),
+            artifacts_read=_artifacts_read(deployment),
             plan=tuple(plan),
             results=tuple(results),
             calls=self.budget.calls if self.budget else 0,
@@ -70,6 +73,13 @@ def _pipeline(deployment: Deployment | None) -> PipelineRecord | None:
         PipelineRecord(name=pipeline.name, source=pipeline.source, sha256=pipeline.sha256)
         if pipeline
         else None
+    )
+
+
+def _artifacts_read(deployment: Deployment | None) -> dict[str, str]:
+    build = deployment.others.get(BUILD) if deployment else None
+    return (
+        {artifact.label: artifact.sha256 for artifact in build.artifacts} if isinstance(build, Build) else {}
     )
 
 

@@ -44,7 +44,9 @@ class ReferenceLayouts:
         own[ORCHESTRATOR]["edge_values"] = True
         for name, values in own.items():
             defaults, given = StepSettings.model_validate(values), settings.for_step(name).model_fields_set
-            settings = settings.with_step(name, **{key: getattr(defaults, key) for key in values.keys() - given})
+            settings = settings.with_step(
+                name, **{key: getattr(defaults, key) for key in values.keys() - given}
+            )
         build = BuildSettings.model_validate(self.deployment.build_settings())
         update = {"pipeline": self.deployment.pipeline_file, "build": build}
         return settings.model_copy(update=update)

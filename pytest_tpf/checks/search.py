@@ -50,7 +50,7 @@ class Search:
             for reply in self._answers_to(given):
                 if stock.unreadable_stream(reply):
                     return None
-                if not (reply.served and reply.reading.in_form):
+                if is_absent(reply) or not (reply.served and reply.reading.in_form):
                     continue
                 flawed = bool(reply.reading.flaws and reply.response.body)
                 if reply.items or (flawed and self.shape_is_known):
@@ -127,7 +127,12 @@ def is_absent(reply: Reply) -> bool:
     """Whether the answer says that there is no step at this path, or that we may not reach it."""
     if reply.response.origin is Origin.PLATFORM:
         return reply.http < 500
-    return reply.http in _NO_SUCH_ROUTE or reply.response.media_type == "text/html"
+    return reply.http in _NO_SUCH_ROUTE or is_web_page(reply)
+
+
+def is_web_page(reply: Reply) -> bool:
+    # Some frameworks label any text as HTML, so the body must agree.
+    return reply.response.media_type == "text/html" and reply.response.body.lstrip().startswith(b"<")
 
 
 def make_repeatable(endpoint: Endpoint) -> None:

@@ -12,8 +12,6 @@ from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.pipeline.plausible import plausible_values
 from pytest_tpf.settings import Settings
 
-RETRY_LIMIT_VARIABLE = "PIPELINE_DEFAULTS_RETRY_LIMIT"
-
 
 def new_witness(settings: Settings) -> Witness:
     host, _, port = (settings.witness.listen or "127.0.0.1:0").rpartition(":")

@@ -38,6 +38,11 @@ class Pipeline:
     # Every object schema of its OpenAPI documents, by name.
     schemas: Mapping[str, PayloadType] = field(default_factory=dict, hash=False, repr=False)
 
+    @property
+    def all_steps(self) -> list[Step]:
+        """The steps, then the orchestrator's run endpoint."""
+        return [*self.steps, *filter(None, [self.orchestrator])]
+
 
 def orchestrator_of(steps: Sequence[Step]) -> Step:
     """The run endpoint that TPF generates for these steps: the last change of cardinality sets its output."""

@@ -53,7 +53,8 @@ class CheckItem(pytest.Item):
             self.result = self.task.run()
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        # pytest would print the dots of a name given here as `::`.
+        return self.path, 0, ""
 
 
 class Suite(pytest.Collector):

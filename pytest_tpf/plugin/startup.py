@@ -25,11 +25,7 @@ def _raw_settings(folder: Path, file: str | None) -> tuple[dict[str, Any], Path]
 def settings_name_a_target(folder: Path) -> bool:
     try:
         table, _ = _raw_settings(folder, None)
-        return (
-            "target" in table
-           
-            or any("target" in step for step in table.get("steps", {}).values())
-        )
+        return "target" in table or any("target" in step for step in table.get("steps", {}).values())
     except (OSError, ValueError, TypeError, AttributeError, RecursionError):
         # It may have named one. The run starts, and says what is wrong with the file.
         return True

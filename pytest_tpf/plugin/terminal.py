@@ -93,11 +93,8 @@ class Terminal:
 
 def _row(endpoint: Endpoint, is_dry: bool) -> tuple[str, str, str, str]:
     base, mark, query = endpoint.line.target.label.partition("?")
-    address = (
-        f"{base.rstrip('/')}{endpoint.path}{mark}{query}"
-        if base.startswith("http")
-        else f"{base} {endpoint.path}"
-    )
+    is_url = base.startswith("http") and not base.endswith("/invocations")
+    address = f"{base.rstrip('/')}{endpoint.path}{mark}{query}" if is_url else f"{base} {endpoint.path}"
     if is_dry:
         is_named = endpoint.settings.wire or endpoint.run_settings.wire
         return endpoint.name, endpoint.shape, endpoint.wire + ("" if is_named else " (assumed)"), address

@@ -60,6 +60,10 @@ def decide(reports: Mapping[str, Report], policy: Policy, now: datetime.datetime
     objections += filter(None, (_unverified(results, wanted) for wanted in policy.verified))
     if not any(result.outcome is Outcome.PASSED for result in results):
         objections.append("No requirement was seen to hold.")
+    elif not policy.verified and not any(step.wire for report in everything for step in report.steps):
+        objections.append(
+            "No step was called. To gate on the build or the probe alone, say so with --require."
+        )
 
     strict = policy.strict or any(report.strict for report in everything)
     decided = verdict((), results, strict=strict, stopped=bool(objections))

@@ -102,6 +102,7 @@ def provenance(report: Report) -> dict[str, str]:
         facts["Pipeline"] = f"{report.pipeline.name}, from {report.pipeline.source}"
         if report.pipeline.sha256:
             facts["Pipeline SHA-256"] = report.pipeline.sha256
+    facts |= {f"SHA-256 of {label}": digest for label, digest in report.artifacts_read.items()}
     throttled = f", {report.throttled_calls:,} throttled" if report.throttled_calls else ""
     return facts | {
         "Started": f"{report.started_at.astimezone(datetime.UTC):%Y-%m-%d %H:%M:%S} UTC",

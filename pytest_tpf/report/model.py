@@ -127,6 +127,8 @@ class Report(Record):
     stopped: str | None = None
     pipeline: PipelineRecord | None = None
     steps: tuple[StepRecord, ...] = ()
+    # The SHA-256 of each function.zip that the build suite read. One that was run is named by its steps.
+    artifacts_read: dict[str, str] = {}
     # Every check that a whole run makes, whether or not this one did.
     plan: tuple[PlannedCheck, ...] = ()
     results: tuple[Result, ...] = ()

@@ -40,8 +40,13 @@ _LOG_LINES = 12
 
 def summary_lines(report: Report) -> list[Line]:
     lines = [*result_lines(report.results, Places.of(report))]
+    said = {r.message for r in report.results if r.outcome in (Outcome.ERROR, Outcome.UNVERIFIED)}
     remarks = [
-        *(f"Not called: {steps}: {reason}" for reason, steps in steps_not_called(report).items()),
+        *(
+            f"Not called: {steps}: {why}"
+            for why, steps in steps_not_called(report).items()
+            if why not in said
+        ),
         *(f"Note: {note}" for note in report.notes),
         *explanation(report),
     ]

@@ -6,6 +6,7 @@ import pytest
 from pytest_tpf.cli import main
 from pytest_tpf.fixtures.reference import Reference
 from pytest_tpf.settings_file import load_settings
+from support.running import run_pytest
 
 
 @pytest.fixture
@@ -18,15 +19,14 @@ def repository(put, zipped, tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_it_says_what_it_found_and_a_dry_run_works(repository, capsys, pytester, monkeypatch):
-    monkeypatch.chdir(repository)
+def test_it_says_what_it_found_and_a_dry_run_works(repository, capsys):
     assert main(["init"]) == 0
     said = capsys.readouterr().out
     for words in ("config/pipeline.yaml", "split-order", "ProcessSplitOrderFunctionHandler", "-chdir=infra"):
         assert words in said
-    run = pytester.runpytest_subprocess("--tpf-dry-run")
-    assert run.ret == 0
-    run.stdout.fnmatch_lines(["*build: 9 build*"])
+    run = run_pytest(repository, "--tpf-dry-run")
+    assert run.exit_code == 0
+    assert "build: 9 build" in run.output
 
 
 def test_its_suggestions_load_once_they_are_uncommented(repository):

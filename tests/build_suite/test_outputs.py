@@ -38,7 +38,6 @@ CAMEL = {
 }
 
 
-@pytest.mark.parametrize("pipeline", [PIPELINE, None], ids=["pipeline", "no pipeline"])
 @pytest.mark.parametrize(
     "document",
     [
@@ -51,8 +50,8 @@ CAMEL = {
         {"OrdersStack": CAMEL},
     ],
 )
-def test_each_form_gives_the_steps_and_nothing_else(expand, document, pipeline):
-    assert expand(document, pipeline) == {"split-order": A, "orchestrator": B}
+def test_each_form_gives_the_steps_and_nothing_else(expand, document):
+    assert expand(document) == {"split-order": A, "orchestrator": B}
 
 
 def test_an_arn_or_a_name_serves_where_there_is_no_url(expand):
@@ -87,8 +86,8 @@ def test_a_step_whose_name_ends_in_url(expand):
     ("document", "pipeline", "cause"),
     [
         (terraform(api_url=OTHER), PIPELINE, "It has: api_url. Name them"),
-        (terraform(billing_function_url=OTHER), None, "--tpf-pipeline"),
-        (terraform(step_functions_console_url=OTHER), None, "--tpf-pipeline"),
+        (terraform(billing_function_url=OTHER, orchestrator_function_url=B), None, "--tpf-pipeline"),
+        (terraform(step_functions_console_url=OTHER), PIPELINE, "no output"),
         ({}, PIPELINE, "holds no outputs"),
         (f'url = "{OTHER}"', PIPELINE, "line 1: the outputs file is not JSON"),
         ({"terraform_version": "1.9", "outputs": terraform(x=OTHER)}, PIPELINE, "state"),

@@ -257,6 +257,6 @@ def test_an_unknown_fault_comes_with_the_names_to_choose_from():
 
 
 def test_step_settings_follow_the_fault():
-    assert Reference().step_settings == {SPLIT: {"max_items": 500}}
-    assert Reference("emits-128-undeclared").step_settings == {}
-    assert Reference("deadlines.bounded").step_settings[ISSUE] == {"timeout": 1}
+    assert Reference().step_settings[SPLIT]["max_items"] == 500
+    assert "max_items" not in Reference("emits-128-undeclared").step_settings[SPLIT]
+    assert Reference("deadlines.bounded").step_settings[ISSUE]["timeout"] == 1

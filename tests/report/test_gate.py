@@ -61,6 +61,14 @@ def test_an_edited_report_is_refused(command, saved, edit):
         command("gate", path)
 
 
+def test_the_build_alone_passes_only_when_asked_for(gate):
+    build_only = report(result(requirement="build.platform", step="build", wire=None))
+    code, said = gate(build_only)
+    assert code == 1
+    assert "No step was called" in said
+    assert gate(build_only, "--require=build")[0] == 0
+
+
 def test_max_age(gate):
     assert gate(report(FIRST, age=30 * HOUR), "--max-age=2d")[0] == 0
     assert gate(report(FIRST, age=HOUR), "--max-age=30m")[0] == 1

@@ -73,3 +73,8 @@ def test_the_tally_puts_the_worst_first():
     results = [result(outcome) for outcome in (*Outcome, "passed")]
     assert tally(results) == "1 failed, 1 not judged, 1 warned, 1 waived, 2 passed, 1 unverified"
     assert tally([result("not_applicable")]) == "no results"
+
+
+def test_a_pass_needs_the_whole_plan_and_one_requirement_that_held():
+    assert report(result(), missing=[OTHER]).verdict == "incomplete"
+    assert report(result("unverified")).verdict == "incomplete"

@@ -1,0 +1,85 @@
+"""Every requirement can fail, and none does on the clean reference."""
+
+import pytest
+
+from pytest_tpf.checks.catalogue import catalogue
+from pytest_tpf.contract.known_faults import KNOWN_FAULTS
+from pytest_tpf.fixtures.reference import FAULTS
+from support.judging import broken, having, judge
+
+
+def test_every_requirement_has_a_fault():
+    assert {fault.breaks for fault in FAULTS.values()} == set(catalogue())
+
+
+@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
+def test_a_requirement_catches_its_fault_on_each_wire(fault):
+    for wire in fault.wires:
+        results = broken(judge(f"reference:{fault.name}", f"{fault.breaks}<*", wire=wire))
+        findings = [finding for result in results for finding in result.findings]
+        assert findings, f"not caught on {wire}"
+        if fault.known:
+            assert {finding.known_fault for finding in findings} == {fault.known}
+
+
+@pytest.mark.parametrize("depth", ["quick", "standard"])
+def test_the_clean_reference_passes_on_every_wire(depth):
+    report = judge("reference", depth=depth)
+    assert report.verdict == "pass"
+    assert not having(report, "failed", "warned", "error")
+    assert {step.wire for step in report.steps} == {
+        "rest",
+        "invoke",
+        "envelope-json",
+        "envelope-protobuf",
+        "operator",
+    }
+    if depth == "standard":
+        assert not having(report, "unverified")
+        assert {result.requirement for result in having(report, "passed")} == set(catalogue())
+
+
+def test_stock_tpf_is_blamed_for_each_of_its_faults_and_the_team_for_none():
+    report = judge("reference:stock")
+    assert report.verdict == "fail"
+    assert not having(report, "error")
+    levels = {(f.known_fault, result.level) for result in broken(report) for f in result.findings}
+    assert {fault for fault, _ in levels} == set(KNOWN_FAULTS)
+    assert {fault for fault, level in levels if level == "MUST"} == {"K1", "K2", "K3", "K4"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "wire", "outcome"),
+    [
+        ("ignores-malformed-numbers", "rest", "warned"),
+        ("ignores-malformed-numbers", "envelope-json", "warned"),
+        ("ignores-malformed-numbers", "envelope-protobuf", "failed"),
+        ("ignores-malformed-numbers", "operator", "failed"),
+        ("emits-128-undeclared", "rest", "warned"),
+        ("emits-first-200", "rest", "failed"),
+        ("no-previous-item", "envelope-json", "warned"),
+        ("wrong-previous-item", "envelope-json", "failed"),
+    ],
+)
+def test_the_level_depends_on_the_wire_and_the_evidence(fault, wire, outcome):
+    report = judge(f"reference:{fault}", f"{FAULTS[fault].breaks}<*", wire=wire)
+    assert {result.outcome for result in broken(report)} == {outcome}
+
+
+def test_a_failure_shrinks_to_the_two_fields_that_cause_it():
+    report = judge("reference:crash-on-two-fields", "shapes.edge_values<issue-invoice*", wire="rest")
+    (result,) = broken(report)
+    changes = result.findings[0].sent.removeprefix("the valid input, but ").split(", ")
+    assert len(changes) == 2
+    assert "customerNumber = -1" in changes
+    assert any("note" in change for change in changes)
+
+
+def test_no_call_is_spent_on_shrinking_a_waived_failure():
+    def calls(fault, **settings):
+        return judge(fault, "shapes.edge_values<issue-invoice*", wire="operator", **settings).calls
+
+    clean = calls("reference")
+    assert clean < calls("reference:crash-on-two-fields") <= clean + 100
+    waiver = {"requirement": "shapes.edge_values", "reason": "known"}
+    assert calls("reference:crash-on-two-fields", waivers=[waiver]) == clean
