@@ -46,3 +46,10 @@ def test_a_dto_may_share_two_fields_with_an_envelope():
     assert not resembles_envelope(dict.fromkeys(["payload", *REQUIRED_FIELDS[:2]]))
     assert not resembles_envelope(dict.fromkeys(REQUIRED_FIELDS))
     assert not resembles_envelope(["payload"])
+
+
+def test_an_envelope_with_every_field():
+    link = {"previousItemId": "p", "previousPayloadInline": {"n": 0}, "mode": "INLINE"}
+    assert (
+        list(envelope_flaws(wrap({"n": 1}, "In", DISPATCH) | {"spanId": "s", "previousItemRef": link})) == []
+    )

@@ -56,6 +56,10 @@ def test_json_that_is_no_failure(value):
             {"errorType": "E", "errorMessage": "no", "cause": {"errorType": "C", "stackTrace": []}},
             "E: no; caused by C",
         ),
+        (
+            dict.fromkeys(["errorType", "errorMessage", "stackTrace", "trace", "cause", "requestId"], "E"),
+            "E: E",
+        ),
         ({"errorType": "E"}, None),
         ({"errorType": "", "errorMessage": "no"}, None),
         ({"errorType": 1, "errorMessage": "no"}, None),

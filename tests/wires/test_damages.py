@@ -96,7 +96,7 @@ def test_envelopes(shape):
 
     wrapped, damaged = sent("envelope-protobuf", shape)
     cut = damaged.pop("a BytesValue that is cut short").body
-    assert wrapped.body.startswith(cut)
+    assert cut == wrapped.body[:-5]
     with pytest.raises(DecodeError):
         BytesValue.FromString(cut)
     outer = {"JSON with no BytesValue around it": valid.body, "no body": b""}

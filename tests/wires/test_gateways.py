@@ -73,3 +73,12 @@ def test_other_bodies_are_not_blamed_on_a_gateway(on, body):
 @pytest.mark.parametrize("body", [b"Unauthorized", b"CgJb XQ==", b"\x0a\x7f", b"\xff\xef\xbf\xbd"])
 def test_nor_are_they_in_a_success(on, body):
     assert wire(on).read(reply(body, PROTOBUF)).flaws[0].startswith("a body that is not a ")
+
+
+def test_base64_of_a_message_with_other_fields():
+    assert (
+        "base64 text"
+        in wire("operator")
+        .read(reply(base64.b64encode(b"\x5d\x01\x02\x03\x04" + b"\x0a\x02ab"), PROTOBUF))
+        .flaws[0]
+    )

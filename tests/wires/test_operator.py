@@ -17,8 +17,8 @@ LIKE_A_STATUS = {
 RANKED = wire("operator", output=PayloadType("Ranked", LIKE_A_STATUS))
 
 
-@pytest.mark.parametrize("on", [OPERATOR, pickle.loads(pickle.dumps(OPERATOR))])
-def test_the_request_is_the_steps_own_message(on):
+def test_the_request_is_the_steps_own_message_in_a_worker_too():
+    on = pickle.loads(pickle.dumps(wire("operator")))
     headers = (("content-type", PROTOBUF), ("accept", PROTOBUF), *DISPATCH.headers())
     assert on.request({"text": "a", "n": 5}, DISPATCH) == Request(
         "POST", "/price", headers, b"\x0a\x01a\x10\x05"

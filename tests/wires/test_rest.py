@@ -177,3 +177,8 @@ def test_a_failure_as_the_last_event():
 )
 def test_a_result_may_look_like_a_failure(output, result):
     assert wire("rest", output=output).read(reply(result)) == Reading(True, (result,))
+
+
+def test_an_error_document_with_every_usual_field():
+    names = "error errors errorMessage errorType exception message code status statusCode details stackTrace"
+    assert UNARY.read(reply(dict.fromkeys(names.split(), "x"))).hidden_failure
