@@ -1,7 +1,7 @@
 """What every wire offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import ClassVar, TypeAlias
 
@@ -61,8 +61,8 @@ class Wire(ABC):
     def read(self, response: Response) -> Reading: ...
 
     @abstractmethod
-    def damages(self, payload: Json) -> list[Damage]:
-        """Ways to break the request for `payload`, the most telling first."""
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
+        """Ways to break the request for `payload`, the most telling first. None changes a field in `keep`."""
 
 
 def set_header(name: str, *values: str) -> Change:

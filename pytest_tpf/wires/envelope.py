@@ -1,7 +1,7 @@
 """The envelope wires: what TPF's caller sends under `tpf.function.invocation.mode=REMOTE`."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import ClassVar
 
@@ -74,7 +74,7 @@ class EnvelopeJsonWire(Wire):
         payloads = [envelope["payload"] for envelope in envelopes if envelope.get("payload") is not None]
         return replace(read_dtos(payloads, self.step), envelopes=tuple(envelopes), in_form=True)
 
-    def damages(self, payload: Json) -> list[Damage]:
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         streams_in = self.step.shape.streams_in
 
         def edit_first(about: str, edit: Callable[[Json], Json]) -> Damage:
@@ -87,7 +87,7 @@ class EnvelopeJsonWire(Wire):
         def with_payload(item: Json) -> Callable[[Json], Json]:
             return lambda envelope: {**envelope, "payload": item}
 
-        mistyped = mistyped_items(payload[0] if streams_in else payload, self.step)
+        mistyped = mistyped_items(payload[0] if streams_in else payload, self.step, keep)
         return [
             cardinality_damage(streams_in),
             *syntax_damages(),
@@ -110,7 +110,7 @@ class EnvelopeProtobufWire(EnvelopeJsonWire):
     def request(self, payload: Json, dispatch: Dispatch) -> Request:
         return edit_body(_wrapped)(super().request(payload, dispatch))
 
-    def damages(self, payload: Json) -> list[Damage]:
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         unwrap, rewrap = edit_body(_unwrapped), edit_body(_wrapped)
 
         def inside(damage: Damage) -> Damage:
@@ -119,7 +119,7 @@ class EnvelopeProtobufWire(EnvelopeJsonWire):
         return [
             Damage("a BytesValue that is cut short", edit_body(lambda body: body[:-5])),
             Damage("JSON with no BytesValue around it", unwrap, unreadable=False),
-            *map(inside, super().damages(payload)),
+            *map(inside, super().damages(payload, keep)),
             Damage("no body", set_body(b"")),
         ]
 

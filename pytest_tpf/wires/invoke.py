@@ -1,5 +1,7 @@
 """The `invoke` wire: TPF's generated native handlers, given bare events."""
 
+from collections.abc import Collection
+
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json, dumps
@@ -28,7 +30,7 @@ class InvokeWire(Wire):
         except Unreadable as flaw:
             return Reading(True, flaws=(str(flaw),))
 
-    def damages(self, payload: Json) -> list[Damage]:
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         # Lambda itself refuses an event that is not JSON, so each of these is well formed.
         return [
             cardinality_damage(self.step.shape.streams_in),

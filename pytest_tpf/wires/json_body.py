@@ -1,5 +1,7 @@
 """JSON bodies, as the `rest`, `invoke` and envelope wires share them."""
 
+from collections.abc import Collection
+
 from pytest_tpf.contract.envelope import resembles_envelope
 from pytest_tpf.contract.jsonvalue import Json, dumps, loads, show
 from pytest_tpf.contract.status import status_from_json
@@ -83,11 +85,11 @@ def cardinality_damage(streams_in: bool) -> Damage:
     return Damage("an array of two for one object", edit_body(lambda body: b"[%s,%s]" % (body, body)))
 
 
-def mistyped_items(item: Json, step: Step) -> list[tuple[str, Json]]:
+def mistyped_items(item: Json, step: Step, keep: Collection[str]) -> list[tuple[str, Json]]:
     """`item` with one field that does not fit its type, in the two ways that Jackson tells apart."""
     if not isinstance(item, dict):
         return []
-    kinds = {name: field.kind for name, field in step.input.fields.items()}
+    kinds = {name: field.kind for name, field in step.input.fields.items() if name not in keep}
     scalar = next((name for name, kind in kinds.items() if kind not in _STRUCTURED_KINDS), None)
     int32 = next((name for name, kind in kinds.items() if kind == "int32" and not step.input.guessed), None)
     cases = []

@@ -1,5 +1,6 @@
 """The `operator` wire: a remote step host, which takes and gives the step's own protobuf messages."""
 
+from collections.abc import Collection
 from contextlib import suppress
 
 from pytest_tpf.contract.headers import Dispatch
@@ -73,13 +74,17 @@ class OperatorWire(Wire):
             return Reading(True, flaws=(flaw,), in_form=response.media_type == PROTOBUF)
         return Reading(True, (item,), in_form=bool(body) or response.media_type == PROTOBUF)
 
-    def damages(self, payload: Json) -> list[Damage]:
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         damages = [
             Damage("a message that is cut short", edit_body(lambda body: body + _UNFINISHED_FIELD)),
             Damage("JSON for the message", set_body(dumps(payload)), unreadable=False),
         ]
         marker = _MARKER.encode()
-        for name in (name for name, field in self.step.input.fields.items() if field.kind == "string"):
+        for name in (
+            name
+            for name, field in self.step.input.fields.items()
+            if field.kind == "string" and name not in keep
+        ):
             with suppress(ValueError):
                 # In a union, the field may belong to another variant, and so be left out.
                 if marker in (body := self._input.encode({**payload, name: _MARKER})):

@@ -1,7 +1,7 @@
 """The `rest` wire: TPF's generated REST resources."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pytest_tpf.contract.headers import Dispatch
@@ -79,10 +79,10 @@ class RestWire(Wire):
             return [body]
         raise Unreadable(f"{media_type or 'no Content-Type'} where {self.reply_type} is due")
 
-    def damages(self, payload: Json) -> list[Damage]:
+    def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         streams_in = self.step.shape.streams_in
         damages = syntax_damages()
-        for about, item in mistyped_items(payload[0] if streams_in else payload, self.step):
+        for about, item in mistyped_items(payload[0] if streams_in else payload, self.step, keep):
             damages.append(
                 Damage(about, set_body(self._body([item] if streams_in else item)), unreadable=False)
             )

@@ -165,3 +165,9 @@ def test_only_a_known_type_is_broken(input, item, mistyped):
 def test_a_header_is_replaced_whatever_its_case():
     request = Request("POST", "", (("X-A", "1"), ("b", "2")))
     assert set_header("X-a", "3", "4")(request).headers == (("b", "2"), ("X-a", "3"), ("X-a", "4"))
+
+
+@pytest.mark.parametrize("name", ["rest", "envelope-json", "envelope-protobuf", "operator"])
+def test_a_field_that_must_be_kept_is_not_broken(name):
+    abouts = [damage.about for damage in wire(name).damages(ITEM, keep={"text"}) if " field " in damage.about]
+    assert [about.split()[-1] for about in abouts] == ([] if name == "operator" else ["n", "n"])
