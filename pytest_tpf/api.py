@@ -41,6 +41,7 @@ from pytest_tpf.pipeline.conformance import mismatches
 from pytest_tpf.pipeline.properties import Unknown, variable_for
 from pytest_tpf.pipeline.strategies import payloads, scalar
 from pytest_tpf.report.model import Finding
+from pytest_tpf.wires.base import Damage
 
 MUST = Level.MUST
 SHOULD = Level.SHOULD
@@ -65,6 +66,7 @@ __all__ = [
     "CannotJudge",
     "Case",
     "Cue",
+    "Damage",
     "Deployment",
     "Endpoint",
     "Finding",

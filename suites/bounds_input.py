@@ -69,8 +69,7 @@ def test_input(step: Endpoint) -> str:
             f"long streams are not sent to it. To send them, set edge_values = true under [steps.{step.name}]."
         )
     stream, small = _accepted_streams(step)
-    sizes = _sizes(step)
-    long = step.call_all(_call(step, stream(size)).if_deliverable() for size in sizes)
+    long = _long_streams(step, stream)
     served = [reply for reply in long if reply.served]
     if not long:
         raise Unverified("no long stream reached it. Raise max_request_bytes, or supply a smaller item.")
@@ -79,7 +78,7 @@ def test_input(step: Endpoint) -> str:
         return f"it refuses a stream of {_length(long[0])} items or more"
     longest, measures = served[-1], _measures(small)
     whole = f"it read {_length(longest)} items" + (
-        f", and refuses {_length(long[-1])}" if longest is not long[-1] else ""
+        f", and refuses {_length(long[long.index(longest) + 1])}" if longest is not long[-1] else ""
     )
     cuts = [(reply, *cut) for reply in served if (cut := _cut(reply, measures))]
     if not cuts and longest is long[-1] and _length(longest) <= DEFAULT_MAX_ITEMS:
@@ -97,6 +96,17 @@ def _length(reply: Reply) -> int:
     return len(reply.call.payload)
 
 
+def _long_streams(step: Endpoint, stream: Callable[[int], list[Json]]) -> list[Reply]:
+    """The replies, shortest stream first. After a refusal it closes in, since a cut may lie just below a limit."""
+    replies = step.call_all(_call(step, stream(size)).if_deliverable() for size in _sizes(step))
+    for _ in range(step.by_depth(1, 4, 10)):
+        served = max((_length(reply) for reply in replies if reply.served), default=max(_SMALL_SIZES))
+        refused = min((_length(reply) for reply in replies if _length(reply) > served), default=served)
+        if refused - served > 1:
+            replies += step.call_all([_call(step, stream((served + refused) // 2)).if_deliverable()])
+    return sorted(replies, key=_length)
+
+
 def _sizes(step: Endpoint) -> list[int]:
     """Below, at and above TPF's limit and the declared one; then far above, as far as a request may grow."""
     run = step.run_settings
@@ -107,9 +117,7 @@ def _sizes(step: Endpoint) -> list[int]:
         for limit in filter(None, (DEFAULT_MAX_ITEMS, step.settings.max_items))
         for off in (-1, 0, 1)
     ]
-    sizes = step.by_depth(
-        [DEFAULT_MAX_ITEMS + 1, 300], [64, *around, 256, 500], [32, 64, 100, *around, 200, 256, 500, 750]
-    )
+    sizes = step.by_depth([DEFAULT_MAX_ITEMS + 1], around, [32, 64, 100, *around, 200, 256, 500, 750])
     return sorted({most, *(size for size in sizes if size < most)})
 
 

@@ -29,6 +29,7 @@ _MOST_FIELDS = 12
 _FIRST_GROWTH = 4
 _LARGEST_REPLY = 1_000_000
 _MOST_DOUBLINGS = 16
+_CLEARLY_MORE = 1.05
 
 
 @dataclass
@@ -152,15 +153,19 @@ def _grow(growth: Growth) -> None:
         count, size = growth.count(times), len(growth.served[times].response.body)
         if count <= growth.count(before) or growth.refused_at:
             break
-        factor = min(step.by_depth(8, 2, 2), most / count, _LARGEST_REPLY / size)
+        # A stream that we send cannot run away from us, as one that a number asks for can.
+        factor = min(
+            8 if step.shape.streams_in else step.by_depth(8, 2, 2), most / count, _LARGEST_REPLY / size
+        )
         if factor < 1.1 or not growth.send(times * factor):
             break
-    for _ in range(step.by_depth(1, 3, 6)):
-        if growth.refused_at:
-            growth.send((max(growth.served) + growth.refused_at) / 2)
     declared = step.settings.max_items
-    for items in (declared - 1, declared, declared + 1) if declared and declared < most else ():
-        growth.send(items / _rate(growth))
+    if declared and declared < most:
+        for items in step.sample((declared, declared + 1, declared - 1), quick=2):
+            growth.send(items / _rate(growth))
+    for _ in range(step.by_depth(1, 4, 8)):
+        if growth.refused_at and growth.refused_at > max(growth.served) * 1.02:
+            growth.send((max(growth.served) + growth.refused_at) / 2)
 
 
 def _has_levelled_off(growth: Growth) -> bool:
@@ -168,12 +173,12 @@ def _has_levelled_off(growth: Growth) -> bool:
     top = max(growth.served)
     count = growth.count(top)
     reached_at = min(times for times in growth.served if growth.count(times) == count)
-    if reached_at == top:
+    if top < reached_at * _CLEARLY_MORE:
         # The last growth fell short of the trend. If that is a cut, a little less gives the same count.
         reached_at = (top + count / _rate(growth)) / 2
-        if top < reached_at * 1.05 or not growth.send(reached_at):
+        if top < reached_at * _CLEARLY_MORE or not growth.send(reached_at):
             return False
-    return growth.count(reached_at) == count and top >= reached_at * 1.05
+    return growth.count(reached_at) == count
 
 
 def _judge_plateau(step: Endpoint, reply: Reply, count: int) -> str:

@@ -1,6 +1,7 @@
 """Failures say what went wrong, in the form that callers read, and no more."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from pytest_tpf.api import (
@@ -12,6 +13,7 @@ from pytest_tpf.api import (
     SHOULD,
     Broken,
     Call,
+    Damage,
     Endpoint,
     Only,
     Reply,
@@ -30,7 +32,7 @@ from pytest_tpf.api import (
 
 from . import sources
 from .deadlines import expired_deadline
-from .headers import header_replies
+from .headers import expect_same_again, header_replies
 
 _INTERNALS = re.compile(
     rb"\bat [\w$.<>/]{1,300}\([\w$]{1,100}\.(?:java|kt|scala):\d+\)"  # a JVM stack frame
@@ -43,21 +45,26 @@ _LONGEST_SEARCHED = 64_000
 _ALIKE_EVEN_IN_STOCK_TPF = {400, 404, 500, 504}
 
 
-def _damaged(step: Endpoint) -> list[tuple[Call, bool]]:
-    """Each broken request, and whether it is past reading."""
-    damages = step.codec.damages(step.accepted.payload)
+def _damages(step: Endpoint) -> list[Damage]:
+    damages = step.codec.damages(step.accepted.payload, keep=step.settings.fields)
     if not step.takes_edge_values or step.settings.fields:
         # A null input would run the step without its pinned fields, or a whole pipeline on nothing.
         damages = [damage for damage in damages if not damage.reads_as_null]
-    return [
-        (step.accepted.with_change(damage.change, damage.about).if_deliverable(), damage.unreadable)
-        for damage in step.sample(damages, quick=3)
-    ]
+    return step.sample(damages, quick=3)
+
+
+def _damaged(step: Endpoint, damage: Damage) -> Call:
+    return step.accepted.with_change(damage.change, damage.about).if_deliverable()
 
 
 @shared
 def malformed(step: Endpoint) -> list[Reply]:
-    return step.call_all(call for call, _ in _damaged(step))
+    return step.call_all(_damaged(step, damage) for damage in _damages(step))
+
+
+def _malformed_in(step: Endpoint, way: Callable[[Damage], bool]) -> list[Reply]:
+    cases = {damage.about for damage in _damages(step) if way(damage)}
+    return [reply for reply in malformed(step) if reply.call.about in cases]
 
 
 def _without_status(call: Call) -> Call:
@@ -109,9 +116,7 @@ def test_no_false_success(step: Endpoint) -> None:
 
     Fix: Let a failure reach the status: a 4xx or 5xx, or an exception from a native handler.
     """
-    unreadable = {call.about for call, is_unreadable in _damaged(step) if is_unreadable}
-    broken = [reply for reply in malformed(step) if reply.call.about in unreadable]
-    if broken:
+    if broken := _malformed_in(step, lambda damage: damage.unreadable):
         expect(broken).that(lambda reply: not reply.succeeded, "a failure")
     expect([*malformed(step), *failing_inputs(step), *edge_replies(step)]).without(
         lambda reply: reply.reading.hidden_failure and f"{reply.http} with {reply.reading.hidden_failure}",
@@ -129,11 +134,16 @@ def test_no_false_success(step: Endpoint) -> None:
 def test_client_errors(step: Endpoint) -> None:
     """A request that breaks the contract gets a 4xx, and not a 5xx.
 
-    Why: Callers retry a 5xx, and this request can never succeed.
+    Why: Callers retry a 5xx, and this request can never succeed. On the protobuf wires the guide also has a body
+    that is wrongly framed refused, in the same way each time, even if its meaning can be guessed.
 
     Fix: Catch errors of decoding and validation apart from the step's own, and answer 400 INVALID_ARGUMENT.
     """
     expect(malformed(step), known=stock.bad_request_as_500).not_to_crash()
+    if step.wire in PROTOBUF_WIRES:
+        misframed = _malformed_in(step, lambda damage: damage.in_framing)
+        expect(misframed).to_be_refused()
+        expect_same_again(step, step.sample(misframed))
 
 
 @requirement(
@@ -312,7 +322,7 @@ def test_recovers(step: Endpoint) -> None:
 
     Fix: Keep nothing of a call in static or thread-local state, or clear it in a finally block.
     """
-    broken, _ = _damaged(step)[0]
+    broken = _damaged(step, _damages(step)[0])
     step.confirm_working()
     failing = step.new_dispatch()
     after = replace(step.new_dispatch(), execution_id=failing.execution_id)

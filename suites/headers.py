@@ -241,7 +241,13 @@ def test_same_refusal(step: Endpoint) -> None:
     refusals = step.sample([reply for reply in header_replies(step) if not reply.succeeded])
     if not refusals:
         raise Unverified("it refused no call with a bad header, so there was no refusal to repeat")
-    pairs = zip(refusals, step.call_all(reply.call for reply in refusals), strict=True)
+    expect_same_again(step, refusals)
+
+
+def expect_same_again(step: Endpoint, refusals: list[Reply]) -> None:
+    pairs = zip(
+        refusals, step.call_all(replace(reply.call, optional=False) for reply in refusals), strict=True
+    )
     changed = [(_refusal(first), second) for first, second in pairs if _refusal(first) != _refusal(second)]
     if changed:
         step.confirm_working()
@@ -263,7 +269,9 @@ def test_correlation(step: Endpoint) -> str:
     reply = step.accepted_reply
     sent = reply.sent_header(headers.CORRELATION_ID) or ""
     metas = [envelope.get("meta") or {} for envelope in reply.envelopes]
-    shown = [value for meta in metas for name, value in meta.items() if "correlation" in name.lower()]
+    shown = [
+        value for meta in metas for name, value in meta.items() if value and "correlation" in name.lower()
+    ]
     shown += filter(None, [reply.header(headers.CORRELATION_ID)])
     if shown:
         expect(reply).without(

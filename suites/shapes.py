@@ -73,8 +73,8 @@ def test_reply(step: Endpoint) -> str:
 
     Why: TPF's caller fails on any other form, or reads it as no result and carries on without the item.
 
-    Fix: On rest, give one JSON object, server-sent events (one-to-many) or NDJSON (many-to-many). On the other
-    wires, give an array for streaming output and one value otherwise.
+    Fix: On rest, give one JSON object, server-sent events with no keep-alives (one-to-many) or NDJSON
+    (many-to-many). On the other wires, give an array for streaming output and one value otherwise.
     """
     expected = f"a {step.shape} reply on {step.wire}"
     expect(step.accepted_reply).without(_framing, expected)

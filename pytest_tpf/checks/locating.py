@@ -103,9 +103,8 @@ class Locator:
 
     def _locate(self, step: Step, function: Function, expected: bool) -> Endpoint | None:
         candidates = self._candidates(step, function)
-        if self.settings.dry_run:
-            endpoint = candidates[0]
-        else:
+        endpoint: Endpoint | None = candidates[0]
+        if not self.settings.dry_run:
             search = Search(candidates, shape_is_known=step.name not in self.shapeless)
             endpoint = search.run(self._inputs(step, search))
             if endpoint and endpoint.wire is WireName.REST and self._is_native(endpoint, function):

@@ -11,7 +11,7 @@ from pytest_tpf.checks.witness import Witness
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
-from pytest_tpf.targets.handler import handler_target
+from pytest_tpf.targets.handler import HandlerTarget
 
 REFERENCE = "reference"
 
@@ -59,7 +59,7 @@ class ReferenceLayouts:
 
     def _function(self, opener: Opener, handler: Any, events: EventForm, prefix: str) -> Function:
         options = replace(opener.options(None), events=events)
-        return opener.adopt(handler_target(handler, self.spec, options, self.spec, prefix, overlap=True))
+        return opener.adopt(HandlerTarget(handler, self.spec, options, self.spec, prefix))
 
     def _layout(self, wire: WireName, opener: Opener, witness: Witness) -> Layout:
         reference, function = self.deployment, partial(self._function, opener)

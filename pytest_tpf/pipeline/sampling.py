@@ -27,6 +27,8 @@ _MAX_REPEATS = 100
 
 # Set only while this thread is inside `draw` or `shrink`.
 _random: ContextVar[Random | None] = ContextVar("random", default=None)
+# Hypothesis collects all garbage on each thread that it first runs on, and drawing needs no second thread.
+_drawing = ThreadPoolExecutor(1, thread_name_prefix="pytest-tpf-draw")
 
 
 class _IndependentDraws(PrimitiveProvider):
@@ -160,7 +162,7 @@ def draw(strategy: SearchStrategy[Json], seed: int, count: int) -> list[Json]:
     """Up to `count` distinct values, the simplest first. A larger count only adds to the list."""
     drawn = _Distinct(count)
     if count > 0:
-        _run(strategy, seed, drawn.add)
+        _drawing.submit(_run, strategy, seed, drawn.add).result()
     return list(drawn.values.values())
 
 

@@ -7,7 +7,6 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from types import SimpleNamespace
@@ -18,7 +17,7 @@ import simplejson
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.jsonvalue import dumps
 from pytest_tpf.contract.messages import Origin, Request, Response, TimedOut
-from pytest_tpf.targets.base import Target, TargetOptions
+from pytest_tpf.targets.base import TargetOptions
 from pytest_tpf.targets.events import ACCOUNT
 from pytest_tpf.targets.invoked import InvokedTarget, returned, serve_line, threw
 from pytest_tpf.targets.output import Log, printing_to
@@ -53,36 +52,19 @@ class LambdaContext:
         print(message, end="")
 
 
-def handler_target(
-    function: Handler,
-    label: str,
-    options: TargetOptions,
-    serve: str,
-    prefix: str = "",
-    *,
-    overlap: bool = False,
-) -> Target:
-    """A target for a handler that is already imported. `overlap` says that calls to it may overlap."""
-    return HandlerTarget(function, label, options, serve, prefix, overlap=overlap)
-
-
 class HandlerTarget(InvokedTarget):
+    """A handler that is already imported. Lambda never runs two calls at once in one process, nor does this."""
+
+    one_at_a_time = True
+
     def __init__(
-        self,
-        function: Handler,
-        label: str,
-        options: TargetOptions,
-        serve: str,
-        prefix: str = "",
-        *,
-        overlap: bool = False,
+        self, function: Handler, label: str, options: TargetOptions, serve: str, prefix: str = ""
     ) -> None:
         super().__init__(label, options)
-        self.one_at_a_time = not overlap
         self._function = function
         self._serve = serve
         self._prefix = prefix
-        self._turn: AbstractContextManager[object] = nullcontext() if overlap else threading.Lock()
+        self._turn = threading.Lock()
         self._idle: list[Worker] = []
         self._log = Log()
 

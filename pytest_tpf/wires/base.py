@@ -42,6 +42,8 @@ class Damage:
     unreadable: bool = True
     # True where TPF reads it as a null input and runs the step, or the whole pipeline, on that.
     reads_as_null: bool = False
+    # False where the framing is sound and only a field's value is wrong, which a receiver need not look at.
+    in_framing: bool = True
 
 
 class Wire(ABC):

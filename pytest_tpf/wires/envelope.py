@@ -77,12 +77,12 @@ class EnvelopeJsonWire(Wire):
     def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
         streams_in = self.step.shape.streams_in
 
-        def edit_first(about: str, edit: Callable[[Json], Json]) -> Damage:
+        def edit_first(about: str, edit: Callable[[Json], Json], in_framing: bool = False) -> Damage:
             def edited(body: bytes) -> bytes:
                 sent = loads(body)
                 return dumps([edit(sent[0]), *sent[1:]] if streams_in else edit(sent))
 
-            return Damage(about, edit_body(edited), unreadable=False)
+            return Damage(about, edit_body(edited), unreadable=False, in_framing=in_framing)
 
         def with_payload(item: Json) -> Callable[[Json], Json]:
             return lambda envelope: {**envelope, "payload": item}
@@ -97,7 +97,7 @@ class EnvelopeJsonWire(Wire):
                 edit_body(lambda body: body.replace(_SENDER, _NOT_UTF8, 1)),
                 unreadable=False,
             ),
-            edit_first("a payload with no envelope", lambda envelope: envelope["payload"]),
+            edit_first("a payload with no envelope", lambda envelope: envelope["payload"], in_framing=True),
             edit_first("a blank idempotencyKey", lambda envelope: {**envelope, "idempotencyKey": " "}),
             *(edit_first(about, with_payload(item)) for about, item in mistyped),
         ]

@@ -84,7 +84,12 @@ class RestWire(Wire):
         damages = syntax_damages()
         for about, item in mistyped_items(payload[0] if streams_in else payload, self.step, keep):
             damages.append(
-                Damage(about, set_body(self._body([item] if streams_in else item)), unreadable=False)
+                Damage(
+                    about,
+                    set_body(self._body([item] if streams_in else item)),
+                    unreadable=False,
+                    in_framing=False,
+                )
             )
         if not self._sends_lines:
             damages.insert(1, cardinality_damage(streams_in))

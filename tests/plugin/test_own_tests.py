@@ -47,7 +47,8 @@ def test_a_teams_requirement_counts_in_the_verdict(tmp_path, workers):
 
 
 def test_a_plain_test_that_fails_fails_the_run_with_its_evidence(tmp_path):
-    test = "from pytest_tpf.api import expect\ndef test_empty(tpf):\n    expect(tpf.step('Issue Invoice').call({})).to_succeed()"
+    test = "from pytest_tpf.api import expect\n"
+    test += "def test_empty(tpf):\n    expect(tpf.step('Issue Invoice').call({})).to_succeed()"
     (tmp_path / "test_team.py").write_text(test)
     done = run_pytest(tmp_path, ".", "--tpf-target=reference", *SMALL)
     assert done.exit_code == 1

@@ -105,7 +105,8 @@ def test_only_the_suites_run_whatever_lies_in_a_java_repository(tmp_path):
 
 def test_the_command_lines_targets_replace_those_in_the_settings(tmp_path):
     with serving(reference_app()) as production, serving(reference_app()) as staging:
-        settings = f'[tool.pytest-tpf]\ndepth = "quick"\n[tool.pytest-tpf.steps.split-order]\ntarget = "{production.url}"'
+        settings = '[tool.pytest-tpf]\ndepth = "quick"\n'
+        settings += f'[tool.pytest-tpf.steps.split-order]\ntarget = "{production.url}"'
         (tmp_path / "pyproject.toml").write_text(settings)
         done = run_pytest(tmp_path, f"--tpf-target={staging.url}", REPORT)
     assert (done.report["verdict"], done.report["depth"]) == ("pass", "quick")

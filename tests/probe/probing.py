@@ -10,7 +10,7 @@ from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.probe import Probe
 from pytest_tpf.settings import Settings
 from pytest_tpf.targets.base import TargetOptions
-from pytest_tpf.targets.handler import handler_target
+from pytest_tpf.targets.handler import HandlerTarget
 
 CHECKS = {name: check for name, check in catalogue().items() if check.requirement.subject == "probe"}
 
@@ -22,7 +22,7 @@ def ask(function, only=CHECKS, **settings):
 
 
 def ask_handler(handler, only=CHECKS, events="bare", **settings):
-    target = handler_target(handler, "probe", TargetOptions(events=events), "probe", overlap=True)
+    target = HandlerTarget(handler, "probe", TargetOptions(events=events), "probe")
     with closing(target):
         return ask(Function(Line(target, Budget(4))), only, **settings)
 

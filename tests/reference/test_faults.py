@@ -15,6 +15,7 @@ from reference.calls import (
     Caller,
     dispatch_headers,
     dumps,
+    envelope,
     http,
     millis,
 )
@@ -147,6 +148,8 @@ def errors_no_false_success(caller):
 
 def errors_client_errors(caller):
     assert unreadable(caller).status == 400
+    if caller.wire == "envelope-protobuf":
+        assert caller.raw(ISSUE, dumps(envelope(VALID[ISSUE], 0, "key"))).status == 400
 
 
 def errors_status(caller):

@@ -61,6 +61,14 @@ COLLECTORS = {
         lambda items: REFUSE if len(items) > 600 else {"value": len(items[:300])},
         "failed",
     ),
+    "cuts just below its limit": (
+        lambda items: REFUSE if len(items) > 450 else {"value": len(items[:350])},
+        "failed",
+    ),
+    "cuts below a low limit": (
+        lambda items: REFUSE if len(items) > 100 else {"value": len(items[:50])},
+        "failed",
+    ),
     "shows a sample": (lambda items: {"value": len(items), "sample": items[:10]}, "passed"),
     "gives a discount": (
         lambda items: {"value": total(items) // (1 if len(items) < 100 else 2)},

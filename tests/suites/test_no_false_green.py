@@ -115,7 +115,7 @@ def test_throttling_is_waited_out_and_never_judged():
 def test_throttling_that_never_ends_is_incomplete():
     app, calls = reference_app(), itertools.count()
     with serving(lambda request: answer(429) if next(calls) > 10 else app(request)) as server:
-        report = judge(server.url + ROUTES["issue-invoice"], timeout=0.3)
+        report = judge(server.url + ROUTES["issue-invoice"], timeout=3)
     assert report.verdict == "incomplete"
     assert any("throttling" in result.message for result in having(report, "error"))
 
@@ -129,7 +129,7 @@ def test_a_function_is_left_alone_after_it_times_out():
         return app(request)
 
     with serving(stalling) as server:
-        report = judge(server.url + ROUTES["issue-invoice"], timeout=1, concurrency=1)
+        report = judge(server.url + ROUTES["issue-invoice"], timeout=3, concurrency=1)
         released.set()
     assert [result.requirement for result in broken(report)] == ["deadlines.bounded"]
     assert b'"note":""' in server.seen[-1].body

@@ -8,7 +8,7 @@ import pytest
 from pytest_tpf.contract.messages import Request
 from pytest_tpf.settings import Auth
 from pytest_tpf.targets.base import SERVE_PORT, TargetOptions
-from pytest_tpf.targets.handler import handler_target
+from pytest_tpf.targets.handler import HandlerTarget
 from support.calls import INVOKE_PATH, post, started
 from support.sigv4 import verified_scope
 
@@ -81,7 +81,7 @@ def test_curl_signs(server, tmp_path, monkeypatch):
 
 
 def test_a_handlers_line_points_at_serve(server, tmp_path):
-    line = handler_target(print, "f", TargetOptions(), "app:main", "/step").again(post(text="a" * 1_000_000))
+    line = HandlerTarget(print, "f", TargetOptions(), "app:main", "/step").again(post(text="a" * 1_000_000))
     assert line.endswith(" # after: pytest-tpf serve app:main")
     assert len(line) < 2000
     run(line.replace(f"127.0.0.1:{SERVE_PORT}", f"127.0.0.1:{server.port}"), tmp_path)

@@ -9,7 +9,7 @@ from mangum import Mangum
 from pytest_tpf.contract.messages import JSON, PROTOBUF, Origin, ReplyTooLarge, Request, header
 from pytest_tpf.targets.base import MAX_REPLY_BYTES, TargetOptions
 from pytest_tpf.targets.events import http_event, is_proxy_result, read_result
-from pytest_tpf.targets.handler import handler_target
+from pytest_tpf.targets.handler import HandlerTarget
 from support.calls import post
 from support.shared import needs_shared, recorded
 
@@ -17,7 +17,7 @@ BRIDGE_500 = {"statusCode": 500, "body": '{ "message": "Internal Server Error" }
 
 
 def opened(function, **options):
-    target = handler_target(function, "f", TargetOptions(**options), "f")
+    target = HandlerTarget(function, "f", TargetOptions(**options), "f")
     return target, target.start()
 
 

@@ -11,7 +11,7 @@ from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.messages import Origin, Request, TimedOut
 from pytest_tpf.errors import SetupError
 from pytest_tpf.targets.base import MAX_LOG_CHARACTERS, TargetOptions
-from pytest_tpf.targets.handler import handler_target
+from pytest_tpf.targets.handler import HandlerTarget
 from support import standin
 from support.calls import post, started
 
@@ -24,7 +24,7 @@ def _forget_imports():
 
 
 def held(function, events="bare", **options):
-    return handler_target(function, "f", TargetOptions(events=events), "f", **options)
+    return HandlerTarget(function, "f", TargetOptions(events=events), "f", **options)
 
 
 @pytest.mark.parametrize(
@@ -79,13 +79,6 @@ def test_calls_take_turns():
         assert {answer.origin for answer in pool.map(lambda _: target.send(post(), 30), range(8))} == {
             Origin.APP
         }
-
-
-def test_calls_overlap_where_that_is_allowed():
-    together = threading.Barrier(4)
-    target = held(lambda event, context: together.wait(10), overlap=True)
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(lambda _: target.send(post(), 30).body, range(4))) == {b"0", b"1", b"2", b"3"}
 
 
 def test_only_the_handlers_output_is_taken(capsys):

@@ -1,0 +1,1 @@
+"""Measures each figure beside its baseline, in one run: python -m benchmarks"""
