@@ -10,7 +10,7 @@ from tests.support.judging import broken, having, judge
 
 FAULT_SEEDS = 20
 CLEAN_SEEDS = 200
-_HEADING_OR_FAILURE = re.compile(r"^_+ (POST \S+) _+$|^- (ST\d+ .*)$", re.MULTILINE)
+_HEADING_OR_FAILURE = re.compile(r"^_+ (POST \S+) _+$|^- (ST\d+ [^(\n]*[^ (\n])", re.MULTILINE)
 
 
 def _catches(name: str) -> int:

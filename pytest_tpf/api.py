@@ -14,7 +14,7 @@ from pytest_tpf.checks.examples import (
     smallest_failures,
 )
 from pytest_tpf.checks.expect import expect
-from pytest_tpf.checks.markers import mark, marked_calls, with_field
+from pytest_tpf.checks.markers import ends_in_host, mark, marked_calls, with_field
 from pytest_tpf.checks.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.checks.packaged import LONGEST_INVOCATION_SECONDS, Packaged
 from pytest_tpf.checks.probe import Probe, Unanswered
@@ -73,6 +73,7 @@ __all__ = [
     "Flaw",
     "Json",
     "JsonPath",
+    "Level",
     "NotApplicable",
     "Only",
     "Overflow",
@@ -96,6 +97,7 @@ __all__ = [
     "attributes",
     "dotted",
     "edge_replies",
+    "ends_in_host",
     "example_replies",
     "expect",
     "failing_inputs",

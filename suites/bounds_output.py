@@ -23,6 +23,7 @@ from pytest_tpf.api import (
 )
 
 from . import sources
+from .long_streams import expect_whole_or_failed
 
 _MOST_FIELDS = 12
 # Twice the text may still fit in one batch; four times rarely does.
@@ -61,13 +62,15 @@ class Growth:
         """Whether the step served the larger input. One that the settings rule out is not sent."""
         value = self.scaled(times)
         payload = replaced(self.step.accepted.payload, self.path, value)
-        if self.step.ruled(payload) != payload:
+        is_too_long = self.step.shape.streams_in and len(payload) > self.step.run_settings.max_stream_items
+        if is_too_long or self.step.ruled(payload) != payload:
             return False
         about = (
             f"{self.name} = {value}" if isinstance(value, int) else f"{self.name}, {times:.3g} times as long"
         )
         for reply in self.step.call_all([self.step.accepted.with_payload(payload, about).if_deliverable()]):
-            if reply.served and not reply.reading.flaws:
+            expect_whole_or_failed([reply])
+            if reply.succeeded:
                 self.served[times] = reply
                 return True
             self.refused_at = min(times, self.refused_at or times)
@@ -88,15 +91,15 @@ def test_output(step: Endpoint) -> str:
     Fix: Return every item, or fail above a limit. If the step gives at most N items by design, declare
     max_items = N for it in the settings.
     """
-    step.needs_accepted_call()
-    if not step.takes_edge_values:
-        raise Unverified(
-            f"large inputs are not sent to it. To send them, set edge_values = true under [steps.{step.name}]."
-        )
+    step.needs_edge_values()
     growth = _driver(step)
     _grow(growth)
     top = max(growth.served)
     reply, count = growth.served[top], growth.count(top)
+    if count < (most := max(map(growth.count, growth.served))):
+        # A step that batches may give fewer, larger items. None at all is the whole stream lost.
+        finding = reply.finding(f"{most} items or more, or a failure", f"a success with {count} items")
+        raise Broken([finding], level=SHOULD if count else None)
     if _has_levelled_off(growth):
         return _judge_plateau(step, reply, count)
     if growth.refused_at:
@@ -157,6 +160,7 @@ def _grow(growth: Growth) -> None:
         factor = min(
             8 if step.shape.streams_in else step.by_depth(8, 2, 2), most / count, _LARGEST_REPLY / size
         )
+        factor = min(factor, most / len(growth.scaled(times))) if step.shape.streams_in else factor
         if factor < 1.1 or not growth.send(times * factor):
             break
     declared = step.settings.max_items

@@ -118,7 +118,9 @@ def test_no_false_success(step: Endpoint) -> None:
     """
     if broken := _malformed_in(step, lambda damage: damage.unreadable):
         expect(broken).that(lambda reply: not reply.succeeded, "a failure")
-    expect([*malformed(step), *failing_inputs(step), *edge_replies(step)]).without(
+    if failing := failing_inputs(step):
+        expect(failing).that(lambda reply: not reply.succeeded, "a failure, as failing_inputs declares")
+    expect([*malformed(step), *edge_replies(step)]).without(
         lambda reply: reply.reading.hidden_failure and f"{reply.http} with {reply.reading.hidden_failure}",
         "a failure's own status",
     )
@@ -274,7 +276,7 @@ def test_same_status(step: Endpoint) -> str:
     statuses = sorted({first.http for first, _ in pairs})
     if set(statuses) <= _ALIKE_EVEN_IN_STOCK_TPF:
         raise Unverified(
-            "no input drew a final (412) or passing (503) failure from the step, which is where this breaks (K11). "
+            "no input drew a final (412) or temporary (503) failure from the step, which is where this breaks (K11). "
             "Name one under failing_inputs in the settings."
         )
     return f"compared for {', '.join(map(str, statuses))}"

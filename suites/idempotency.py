@@ -134,12 +134,20 @@ def test_isolation(step: Endpoint) -> None:
     replies = [step.call(calls[0]), *step.call_all(calls[1:])]
     own = {reply.request: text for reply, (_, text) in zip(replies, marks, strict=True)}
 
-    def stranger(reply: Reply) -> str | None:
-        shown = show(list(reply.items))
-        others = [text for text in own.values() if text in shown]
-        return f"the result for {others[0]}" if others and own[reply.request] not in others else None
+    def strangers(reply: Reply) -> list[str]:
+        return [
+            text for text in own.values() if text != own[reply.request] and text in show(list(reply.items))
+        ]
 
     served = [reply for reply in replies if reply.served]
     if len(served) < 2:
         raise Unverified("it refused calls that share an execution id or have a long key")
-    expect(served).without(stranger, "its own result")
+    if lost := [reply for reply in served if own[reply.request] not in show(list(reply.items))]:
+        swapped = (next((f"the result for {text}" for text in strangers(reply)), None) for reply in lost)
+        raise Broken(
+            [reply.finding("its own result", text) for reply, text in zip(lost, swapped, strict=True)]
+        )
+    if mixed := [reply for reply in served if strangers(reply)]:
+        # A step may gather what one execution sends it on purpose.
+        got = f"its own, and that for {strangers(mixed[0])[0]}"
+        raise Broken([mixed[0].finding("its own result alone", got)], level=SHOULD)

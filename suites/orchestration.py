@@ -94,7 +94,7 @@ def _cued_run(
 def _failing_run(step: Endpoint, status: int, times: int, about: str) -> Run:
     plain_run(step)
     try:
-        return _cued_run(step, status, times, about)
+        run = _cued_run(step, status, times, about)
     except CannotJudge:
         if not step.line.timed_out(step.name):
             raise
@@ -102,6 +102,9 @@ def _failing_run(step: Endpoint, status: int, times: int, about: str) -> Run:
             f"its retries outlast the timeout of {step.timeout:g} s. Lower pipeline.defaults.retry-limit and "
             f"retry-wait-ms for the test, or raise timeout under [steps.{step.name}]."
         ) from None
+    if not run.at_cued_step:
+        raise Unverified("a run did not reach the step that was to fail. A circuit breaker may have opened.")
+    return run
 
 
 @shared
@@ -119,8 +122,19 @@ def refusal(step: Endpoint) -> Run:
     return _failing_run(step, 400, _MOST_FAILURES, "answers 400")
 
 
+def _needs_distinct_items(step: Endpoint, run: Run) -> None:
+    bodies = [
+        seen.request.body for seen in plain_run(step).sightings if seen.step == run.at_cued_step[0].step
+    ]
+    if len(set(bodies)) < len(bodies):
+        raise Unverified(
+            "it sends its second step items that are alike, so a retry cannot be told from the next one"
+        )
+
+
 def _retried(step: Endpoint) -> Run:
     run = one_failure(step)
+    _needs_distinct_items(step, run)
     if len(run.tries) < 2:
         raise Unverified("it does not retry a 503, so there was no retry to look at")
     return run
@@ -218,6 +232,7 @@ def test_no_retry_after_refusal(step: Endpoint) -> None:
     Fix: Retry only a 5xx, a 429 or a broken connection.
     """
     run = refusal(step)
+    _needs_distinct_items(step, run)
     if len(run.tries) > 1:
         raise run.broken("1 call", f"{len(run.tries)} calls")
 
@@ -279,17 +294,21 @@ def test_no_rerun(step: Endpoint) -> None:
     "orchestration.failure_reported", MUST, source=sources.SHAPES, of="orchestrator", wires=_REST, last=True
 )
 def test_failure_reported(step: Endpoint) -> None:
-    """A run in which a step never succeeds is not reported as a success.
+    """A run in which a step never serves an item is not reported as a success.
 
     Why: The item is lost, and the caller believes that it was processed.
 
     Fix: Let the last failure reach the caller. If the step recovers into a reject sink by design, waive this.
     """
-    for run in (refusal(step), lasting_failure(step)):
-        if run.reply.served and not any(200 <= seen.status < 300 for seen in run.at_cued_step):
-            raise run.broken(
-                "a failure", f"{run.reply.http}, though all {len(run.at_cued_step)} calls to it failed"
-            )
+    for cued_run in (one_failure, refusal, lasting_failure):
+        run = cued_run(step)
+        done, due = (_served_at(run.at_cued_step[0].step, one) for one in (run, plain_run(step)))
+        if run.reply.served and done < due:
+            raise run.broken("a failure", f"{run.reply.http}, though it served only {done} of {due} items")
+
+
+def _served_at(step: str, run: Run) -> int:
+    return sum(seen.step == step and 200 <= seen.status < 300 for seen in run.sightings)
 
 
 @requirement(

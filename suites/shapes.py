@@ -47,13 +47,6 @@ def _is_null_result(reply: Reply) -> bool:
     return reply.endpoint.wire is WireName.REST and reply.http == 204
 
 
-def _needs_edge_values(step: Endpoint) -> None:
-    if not step.takes_edge_values:
-        raise Unverified(
-            f"edge values are not sent to it. To send them, set edge_values = true under [steps.{step.name}]."
-        )
-
-
 @requirement("shapes.callable", MUST, source=sources.SHAPES)
 def test_callable(step: Endpoint) -> str:
     """The step serves a well-formed call of its shape.
@@ -103,7 +96,7 @@ def test_types(step: Endpoint) -> str:
     def wrong_type(reply: Reply) -> str | None:
         return next((problem for item in reply.items for problem in mismatches(item, step.output_type)), None)
 
-    expect(replies).without(wrong_type, f"a {step.output_type.name}")
+    expect(replies).without(wrong_type, f"the type {step.output_type.name}")
     return f"the items of {len(replies)} replies were checked"
 
 
@@ -120,8 +113,8 @@ def test_short_streams(step: Endpoint) -> None:
 
     Fix: Frame one item as a stream of one, and no items as an empty stream.
     """
+    step.needs_edge_values()
     replies = short_streams(step)
-    _needs_edge_values(step)
     expect(reply for reply in replies if not _is_null_result(reply)).without(
         lambda reply: _framing(reply) if reply.succeeded else None, f"a {step.shape} reply, or a refusal"
     )
@@ -136,8 +129,8 @@ def test_edge_values(step: Endpoint) -> str:
     Fix: Validate the input and throw IllegalArgumentException, which TPF answers with 400. To keep a value out of
     the tests, pin the field or give it a range in the settings.
     """
+    step.needs_edge_values()
     replies = edge_replies(step)
-    _needs_edge_values(step)
     if not step.input_type.fields:
         raise Unverified(
             f"no field of its input is known. Supply an input with --tpf-input={step.name}=FILE.json."
@@ -165,8 +158,8 @@ def test_values_intact(step: Endpoint) -> str:
 
     Fix: Keep int64 in a long and decimal in a BigDecimal, and use UTF-8 throughout, in the database too.
     """
+    step.needs_edge_values()
     marked = marked_calls(step)
-    _needs_edge_values(step)
     copied = [one for one in marked if _copies(one.reply, one.field) == [one.value]]
     sent: dict[str, Json] = {one.field: f"{one.value}{_NON_BMP}" for one in copied if one.kind == "string"}
     # A huge number may ask a streaming step for a huge stream, and Lambda's own Python runtime rounds fractions.

@@ -60,7 +60,7 @@ jobs:
 
       # CHANGE: one --artifact for each function.zip.
       - name: Gate
-        run: pytest-tpf gate tpf/zip tpf/staging --artifact=target/function.zip --require=build
+        run: pytest-tpf gate tpf/zip tpf/staging --artifact=target/function.zip
 
       - uses: actions/upload-artifact@v4
         if: always()

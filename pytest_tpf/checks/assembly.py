@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_tpf.checks.layout import Layout, Opener, target_specs
 from pytest_tpf.checks.line import Budget
-from pytest_tpf.checks.outputs import with_outputs_expanded
+from pytest_tpf.checks.outputs import is_outputs_file, with_outputs_expanded
 from pytest_tpf.checks.reference import ReferenceLayouts, is_reference
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.checks.witnessing import new_witness, step_url_variables
@@ -34,7 +34,7 @@ class Assembly:
         if reference:
             self.layouts = reference.layouts(self._opener, self._start_witness())
         else:
-            self.specs = with_outputs_expanded(self.specs, self.declared, folder)
+            self._expand_outputs(folder)
             self.layouts = [self._layout()]
 
     @property
@@ -47,6 +47,20 @@ class Assembly:
         if list(self.specs) != [None]:
             raise SetupError("the reference is a whole deployment: give --tpf-target=reference alone")
         return ReferenceLayouts(self.specs[None], settings, self._stack)
+
+    def _expand_outputs(self, folder: Path) -> None:
+        file = self.specs.get(None, "")
+        self.specs = with_outputs_expanded(self.specs, self.declared, folder)
+        if (
+            is_outputs_file(file)
+            and ORCHESTRATOR not in self.specs
+            and not self.settings.for_step(ORCHESTRATOR).skip
+        ):
+            # The file stands for the whole deployment, so a renamed output must not make the run a smaller one.
+            raise SetupError(
+                f"no output in {file} is the orchestrator's. Name it orchestrator_function_url, give "
+                "--tpf-target=orchestrator=URL, or set skip = true under [steps.orchestrator]."
+            )
 
     def _layout(self) -> Layout:
         layout = Layout()

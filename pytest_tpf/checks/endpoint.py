@@ -33,6 +33,8 @@ class Footing:
 
     # The accepted call and the reply to it.
     reply: Reply | None = None
+    # On a dry run: the input that would be tried first.
+    first_guess: Json = None
     # Where its input came from.
     source: str = ""
     # Why there is none, as the error that every check which needs one ends in.
@@ -104,6 +106,14 @@ class Endpoint(Subject):
     def takes_edge_values(self) -> bool:
         chosen = self.settings.edge_values
         return not self.is_orchestrator if chosen is None else chosen
+
+    def needs_edge_values(self) -> None:
+        """End the check unless it may send the step odd and large inputs."""
+        self.needs_accepted_call()
+        if not self.takes_edge_values:
+            raise Unverified(
+                f"edge values are not sent to it. To send them, set edge_values = true under [steps.{self.name}]."
+            )
 
     def with_item(self, item: Json, about: str = "a changed input") -> Call:
         """The accepted call, with `item` in place of the accepted one."""

@@ -59,8 +59,13 @@ def likely_inputs(step: Step, own: StepSettings, outputs: Outputs, answers: list
         yield Input(earlier.items[:_SHORT_STREAM], earlier.source)
         if step.shape.streams_in and len(earlier.items) > _SHORT_STREAM:
             yield earlier
-    for value in plausible_values(step.input, own.fields):
+    values = plausible_values(step.input, own.fields)
+    for value in values:
         yield Input((value,), "generated")
+    if step.shape.streams_in:
+        # A step that compares or merges items may refuse a stream of one.
+        yield Input((values[0],) * _SHORT_STREAM, "generated")
+        yield Input(tuple(values[:_SHORT_STREAM]), "generated")
     if not step.input.described:
         yield from _asked_for(step, answers)
 

@@ -29,6 +29,10 @@ from pytest_tpf.wires.base import set_body
 _DETECTION_ORDER = (WireName.REST, WireName.OPERATOR, WireName.ENVELOPE_PROTOBUF, WireName.ENVELOPE_JSON)
 # A refusal inside the pipeline can start a retry storm (K13), so an orchestrator gets few guesses.
 _GUESSES_FOR_AN_ORCHESTRATOR = 2
+_HOW_TO_PLACE = (
+    "Give each step's function with --tpf-target=STEP=URL, or all of them with --tpf-target=outputs.json. "
+    "Or leave a step out, with skip = true under [steps.STEP] in pytest-tpf.toml."
+)
 _LEFT_OUT = "left out by skip = true in the settings"
 
 
@@ -68,7 +72,7 @@ class Locator:
             elif function:
                 self._locate(step, function, expected=True)
             elif not self.layout.partial:
-                self._leave(step, Outcome.ERROR, f"it has no target. {_how_to_place(step)}")
+                self._leave(step, Outcome.ERROR, f"no target was given for it. {_HOW_TO_PLACE}")
         self._mark_collisions()
 
     def locate_orchestrator(self, witness: Witness | None) -> None:
@@ -103,11 +107,18 @@ class Locator:
 
     def _locate(self, step: Step, function: Function, expected: bool) -> Endpoint | None:
         candidates = self._candidates(step, function)
+        search = Search(candidates, shape_is_known=step.name not in self.shapeless)
         endpoint: Endpoint | None = candidates[0]
-        if not self.settings.dry_run:
-            search = Search(candidates, shape_is_known=step.name not in self.shapeless)
+        if self.settings.dry_run:
+            items = next(iter(self._inputs(step, search))).items
+            candidates[0].footing.first_guess = candidates[0].ruled(
+                [*items] if step.shape.streams_in else items[0]
+            )
+        else:
             endpoint = search.run(self._inputs(step, search))
-            if endpoint and endpoint.wire is WireName.REST and self._is_native(endpoint, function):
+            # A front for bare events may refuse a rest call outright, as it does NDJSON.
+            suspect = endpoint or next((one for one in candidates if not one.path), None)
+            if suspect and suspect.wire is WireName.REST and self._is_native(suspect, function):
                 search = Search(self._candidates(step, function, WireName.INVOKE), search.shape_is_known)
                 endpoint = search.run(self._inputs(step, search))
             if search.answers:
@@ -193,7 +204,7 @@ class Locator:
             paths = " or ".join(dict.fromkeys(reply.request.path or "/" for reply in search.answers))
             seen = f"{label} answers POST {paths} with {first.http}"
             seen += " and a web page" if is_web_page(first) else ""
-            advice = f". {_how_to_place(step)}"
+            advice = f". {_HOW_TO_PLACE}"
         self.absences[step.name] = first.endpoint.masked(seen)
         is_named = self.layout.own_function(step.name) is not None
         self._leave(step, Outcome.ERROR, self.absences[step.name] + advice, label if is_named else None)
@@ -209,13 +220,15 @@ class Locator:
                 # This function lacks other steps too, so it is one step's own, and hides nothing.
                 for endpoint in hidden:
                     self.endpoints.remove(endpoint)
-                    reason = f"another step answers at {endpoint.path}. {_how_to_place(endpoint.codec.step)}"
+                    reason = f"another step answers at {endpoint.path}. {_HOW_TO_PLACE}"
                     self._leave(endpoint.codec.step, Outcome.ERROR, reason)
                 continue
             names = " and ".join(endpoint.name for endpoint in sharing)
             for endpoint in sharing:
                 if seen := self._last_answers.get(endpoint.name):
                     got = f"{names} both at {endpoint.path}"
+                    if all(self.layout.own_function(one.name) for one in sharing) and not self.layout.partial:
+                        got += ". Both were given the same target: is that meant?"
                     endpoint.footing.collision = seen.finding("a path of its own", got, known="K4")
             for endpoint in hidden if len(hidden) < len(sharing) else ():
                 endpoint.footing.reply = None
@@ -239,10 +252,3 @@ def _has_messages(step: Step) -> bool:
     except SetupError:
         return False
     return True
-
-
-def _how_to_place(step: Step) -> str:
-    return (
-        f"Give its function with --tpf-target={step.name}=URL, or leave it out with skip = true "
-        f"under [steps.{step.name}] in pytest-tpf.toml."
-    )

@@ -87,11 +87,11 @@ def _is_markable(step: Endpoint, name: str, kind: str) -> bool:
     if is_ruled((name,), step.settings.fields):
         return False
     if kind in ("uuid", "string"):
-        return isinstance(value, str) and not _ends_in_host(value)
+        return isinstance(value, str) and not ends_in_host(value)
     return type(value) in (int, Decimal)
 
 
-def _ends_in_host(text: str) -> bool:
-    # A mark on the end of a host's name would make a name that is not reserved.
+def ends_in_host(text: str) -> bool:
+    """Text that is added to a host's name would make a name that is not reserved."""
     tail = text.rpartition("://")[2].rpartition("@")[2]
     return "." in tail.rstrip(".") and not any(character in tail for character in "/ ")

@@ -43,7 +43,10 @@ def with_outputs_expanded(
     path = folder / Path(file).expanduser()
     if declared is None:
         # A stack has other functions too, and only the pipeline says which are its steps.
-        raise SetupError(f"{path} needs the pipeline file beside it. Give that with --tpf-pipeline=FILE.")
+        raise SetupError(
+            f"outputs are matched to the pipeline's steps, and there is no pipeline.yaml or config/pipeline.yaml in "
+            f"{folder}. Run pytest where it is, or give --tpf-pipeline=FILE."
+        )
     values = list(_values(path))
     outputs = [output for stack, names, value in values if (output := _output(stack, names, value))]
     steps = [step.name for step in declared.steps if not step.no_endpoint]

@@ -33,6 +33,10 @@ class Probe(Subject):
         self._paths = _paths(function) if function else []
         self.lane = function.line if function and function.line.target.one_at_a_time else None
 
+    @property
+    def has_target(self) -> bool:
+        return self._line is not None
+
     def secrets(self) -> list[str]:
         return self._line.secrets() if self._line else []
 

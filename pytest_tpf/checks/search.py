@@ -11,12 +11,11 @@ from pytest_tpf.checks.inputs import Input
 from pytest_tpf.checks.outcomes import CannotJudge, Unverified
 from pytest_tpf.contract.jsonvalue import Json, walk
 from pytest_tpf.contract.messages import Origin
+from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.pipeline.rules import is_ruled
 from pytest_tpf.pipeline.types import PayloadType
 
-# A 404 may be a business rule's, so a second input gets a chance. A third would not tell more.
-_INPUTS_BEFORE_GIVING_UP_ON_404 = 2
-_NO_SUCH_ROUTE = (404, 405, 501)
+_NO_SUCH_METHOD = (405, 501)
 
 
 @dataclass
@@ -27,6 +26,8 @@ class Search:
     shape_is_known: bool
     answers: list[Reply] = field(default_factory=list)
     source: str = ""
+    # Where an app has answered.
+    _path: str | None = None
     _second_best: tuple[Reply, str] | None = None
 
     def run(self, inputs: Iterable[Input]) -> Endpoint | None:
@@ -46,11 +47,11 @@ class Search:
         return endpoint
 
     def _best(self, inputs: Iterable[Input]) -> tuple[Reply, str] | None:
-        for tried, given in enumerate(inputs, 1):
+        for given in inputs:
             for reply in self._answers_to(given):
                 if stock.unreadable_stream(reply):
                     return None
-                if is_absent(reply) or not (reply.served and reply.reading.in_form):
+                if not (reply.served and reply.reading.in_form) or _is_null_result(reply):
                     continue
                 flawed = bool(reply.reading.flaws and reply.response.body)
                 if reply.items or (flawed and self.shape_is_known):
@@ -60,35 +61,38 @@ class Search:
                 if not flawed and (self.shape_is_known or not reply.reading.flaws):
                     self.candidates = [reply.endpoint]
                     break
-            if tried >= _INPUTS_BEFORE_GIVING_UP_ON_404 and all(map(is_absent, self.answers)):
+            if self._path is None:
                 break
         return None
 
     def _answers_to(self, given: Input) -> Iterator[Reply]:
+        """The app's answers, from the first path at which there is one."""
         absent: set[str] = set()
+        about = "a generated input" if given.source == "generated" else f"a valid call ({given.source})"
         for endpoint in self.candidates:
             streams_in = endpoint.shape.streams_in
-            if endpoint.path in absent or (given.is_stream and not streams_in):
+            if (
+                endpoint.path in absent
+                or self._path not in (None, endpoint.path)
+                or (given.is_stream and not streams_in)
+            ):
                 continue
-            about = "a generated input" if given.source == "generated" else f"a valid call ({given.source})"
+            call = Call(list(given.items) if streams_in else given.items[0], about)
             try:
-                reply = endpoint.attempt(Call(list(given.items) if streams_in else given.items[0], about))
+                self.answers.append(reply := endpoint.attempt(call))
+                if self._path is None and _is_absent(reply):
+                    absent.add(endpoint.path)
+                    continue
             except CannotJudge as why:
                 if isinstance(why, Undeliverable) and len(self.candidates) > 1:
                     continue
                 endpoint.footing.obstacle = why
                 raise _Silent(endpoint) from None
-            self.answers.append(reply)
-            if is_absent(reply):
-                absent.add(endpoint.path)
+            self._path = endpoint.path
             yield reply
-            if not is_absent(reply) and endpoint.path != self.candidates[-1].path:
-                # The step is here. No other path need be troubled.
-                absent |= {other.path for other in self.candidates if other.path != endpoint.path}
-                self.candidates = [other for other in self.candidates if other.path == endpoint.path]
 
     def _without_footing(self) -> Endpoint | None:
-        present = [reply for reply in self.answers if not is_absent(reply)]
+        present = [reply for reply in self.answers if reply.endpoint.path == self._path]
         if not present:
             return None
         for reply in present:
@@ -97,7 +101,7 @@ class Search:
                 footing.uncallable = reply.finding("success, or a 4xx with a cause", known=fault)
                 footing.obstacle = Unverified(f"the step cannot be called at all ({fault})")
                 return reply.endpoint
-        # 415 says that the wire was wrong, and a Status on some wire that it was right.
+        # 415 says only that the wire was wrong.
         reply = min(present, key=lambda reply: (reply.http == 415, reply.response.origin is Origin.PLATFORM))
         endpoint = reply.endpoint
         if reply.response.origin is Origin.PLATFORM:
@@ -113,7 +117,7 @@ class Search:
         endpoint.footing.obstacle = CannotJudge(
             f"{endpoint.name} accepted no input that was tried. {advice}"
             + (f" Its refusal came as {damage}." if damage else ""),
-            reply.finding("success"),
+            reply.finding("a result"),
         )
         return endpoint
 
@@ -123,11 +127,25 @@ class _Silent(Exception):
         self.endpoint = endpoint
 
 
-def is_absent(reply: Reply) -> bool:
-    """Whether the answer says that there is no step at this path, or that we may not reach it."""
+def _is_absent(reply: Reply) -> bool:
+    """Whether there is no step at this path, or none that we may reach."""
     if reply.response.origin is Origin.PLATFORM:
         return reply.http < 500
-    return reply.http in _NO_SUCH_ROUTE or is_web_page(reply)
+    if reply.http != 404:
+        return reply.http in _NO_SUCH_METHOD or is_web_page(reply)
+    # A 404 may be a business rule's. A step then says something else to a request that it cannot read.
+    damage = reply.endpoint.codec.damages(reply.call.payload)[0]
+    return (
+        reply.endpoint.attempt(
+            replace(reply.call, dispatch=None).with_change(damage.change, damage.about)
+        ).http
+        == 404
+    )
+
+
+def _is_null_result(reply: Reply) -> bool:
+    """TPF answers 204 when a step gives null, which shows nothing of its output."""
+    return reply.http == 204 and reply.endpoint.wire is WireName.REST and not reply.endpoint.shape.streams_out
 
 
 def is_web_page(reply: Reply) -> bool:

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -19,14 +20,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Tools around the checks. To judge a deployment, run: pytest --tpf-target=URL",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('pytest-tpf')}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (init, requirements, gate, waive, serve, probe):
         module.add_command(subparsers)
     args = parser.parse_args(argv)
+    if "run" not in args:
+        parser.print_help()
+        return 2
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         exit_code: int = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has what it wanted, as with `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except SetupError as error:
         print("\n".join(map(inert, f"pytest-tpf: {error}".split("\n"))), file=sys.stderr)
         return 2

@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     policy = Policy(
         strict=args.strict,
         verified=[name for names in args.require for name in names.replace(",", " ").split() or [names]],
-        artifacts=[_sha256(artifact) for artifact in args.artifact],
+        artifacts={_sha256(artifact): artifact for artifact in args.artifact},
         max_age=_duration(args.max_age),
     )
     reports = {str(path): read_report(path) for path in args.reports}

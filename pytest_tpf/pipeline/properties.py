@@ -143,9 +143,14 @@ class Configuration:
 
     def _written(self, key: str) -> Value | None:
         profiles = self._profiles()
-        for name in (*(f"%{profile}.{key}" for profile in profiles or ()), key):
-            if value := self._overridden(name):
+        for profile in profiles or ():
+            if value := self._overridden(f"%{profile}.{key}"):
                 return value
+            # Only the strongest profile that prefixes the key anywhere is weighed against the plain key.
+            if any(profile in prefix for file in self.files for prefix in file.values.get(key, ())):
+                break
+        if value := self._overridden(key):
+            return value
         if self.gap:
             raise Unknown(self.gap)
         value = self._in_files(key, profiles or [DEFAULT_PROFILE])

@@ -16,6 +16,7 @@ from pytest_tpf.checks.record import Record
 from pytest_tpf.checks.runner import Runner
 from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin.collection import RESULT, CheckItem
+from pytest_tpf.plugin.startup import keeps_last_report
 from pytest_tpf.plugin.terminal import Terminal
 from pytest_tpf.report.model import Report, Result, Verdict
 from pytest_tpf.report.verdict import nothing_broke
@@ -34,6 +35,8 @@ class Conductor:
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._is_dry_by_option = bool(config.option.tpf_dry_run or config.option.collectonly)
         self._settings = settings.model_copy(update={"dry_run": settings.dry_run or self._is_dry_by_option})
+        if keeps_last_report(config.option):
+            self._settings = self._settings.model_copy(update={"report": None})
         self._config = config
         self._terminal = Terminal(config)
         config.pluginmanager.register(self._terminal, "tpf-terminal")
@@ -90,7 +93,7 @@ class Conductor:
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if self._settings.dry_run and self.record.deployment:
             self.record.stopped = _DRY_RUN
-            self._terminal.show_plan(whole_plan(self.record.deployment))
+            self._terminal.show_plan(self.record.deployment)
             return True
         if session.items and not session.testsfailed:
             self.start_checks(item.task.key for item in session.items if isinstance(item, CheckItem))

@@ -37,7 +37,7 @@ def prepare(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> No
 
     namespace, folder = config.known_args_namespace, config.invocation_params.dir
     report = None if namespace.tpf_report is None else folder / Path(namespace.tpf_report).expanduser()
-    if report is None:
+    if report is None and not keeps_last_report(namespace):
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
             table, beside = _raw_settings(folder, namespace.tpf_settings)
             report = beside / Path(table["report"]).expanduser()
@@ -49,6 +49,11 @@ def prepare(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> No
     # A conftest.py is still needed where it defines an option that was given.
     if runs_suites_alone(config, namespace) and not parser.parse_known_and_unknown_args(args)[1]:
         namespace.noconftest = True
+
+
+def keeps_last_report(namespace: Any) -> bool:
+    """A look at the plan does not replace the report that the settings file names."""
+    return bool(namespace.tpf_dry_run or namespace.collectonly) and namespace.tpf_report is None
 
 
 def runs_suites_alone(config: pytest.Config, namespace: Any) -> bool:

@@ -8,11 +8,14 @@ import pytest
 
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.endpoint import Endpoint
-from pytest_tpf.checks.plan import Task
+from pytest_tpf.checks.plan import whole_plan
+from pytest_tpf.checks.probe import Probe
+from pytest_tpf.contract.jsonvalue import show
+from pytest_tpf.contract.shapes import PROBE
 from pytest_tpf.plugin.collection import OUTCOME
 from pytest_tpf.report.model import Outcome, Report
 from pytest_tpf.report.terminal import summary_lines
-from pytest_tpf.report.text import inert, some_of
+from pytest_tpf.report.text import inert
 
 _LETTERS = {
     Outcome.WARNED: ("w", "yellow"),
@@ -44,19 +47,24 @@ class Terminal:
         for *cells, rest in rows:
             self.say("  " + "  ".join([*map(str.ljust, cells, widths), rest]))
 
-    def show_plan(self, plan: list[Task]) -> None:
-        by_subject: dict[str, Counter[str]] = defaultdict(Counter)
-        reasons = {}
-        for task in plan:
-            if reason := getattr(task.subject, "reason", None):
-                reasons[task.label] = reason
-            elif not task.exemption:
-                by_subject[task.label][task.check.requirement.suite] += 1
+    def show_plan(self, deployment: Deployment) -> None:
+        suites: dict[str, Counter[str]] = defaultdict(Counter)
+        for task in whole_plan(deployment):
+            if not task.exemption:
+                suites[task.label][task.check.requirement.suite] += 1
         self.say("TPF plan (a dry run: no step was run, and there is no verdict)")
-        for label, suites in by_subject.items():
-            self.say(f"  {label}: {some_of((f'{count} {suite}' for suite, count in suites.items()), 20)}")
-        for label, reason in reasons.items():
+        idle = {step.name: step.reason for step in deployment.uncalled}
+        if isinstance(probe := deployment.others.get(PROBE), Probe) and not probe.has_target:
+            idle[PROBE] = "it has no target, so its requirements are unverified"
+        for label, counts in suites.items():
+            if label not in idle:
+                self.say(f"  {label}: {', '.join(f'{count} {suite}' for suite, count in counts.items())}")
+        for label, reason in idle.items():
             self.say(f"  {label}: not called: {reason}")
+        for endpoint in deployment.endpoints[:1]:
+            self.say(
+                f"The first input for {endpoint.name}: {endpoint.masked(show(endpoint.footing.first_guess))}"
+            )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
@@ -84,7 +92,7 @@ class Terminal:
             stats.update(whole)
         if self.report:
             terminalreporter.write_sep("=", "TPF FUNCTION contract")
-            for text, style in summary_lines(self.report):
+            for text, style in summary_lines(self.report, brief=self._config.get_verbosity() < 1):
                 markup = {"light" if style == "dim" else style: True} if style else {}
                 terminalreporter.write_line(text, **markup)
             if self.closing_remark:

@@ -3,9 +3,10 @@
 import datetime
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from pytest_tpf.contract.shapes import ORCHESTRATOR
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.grouping import Places
 from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report, Result, StepRecord, Verdict
@@ -33,8 +34,8 @@ class Policy:
     strict: bool = False
     # Suites, or patterns of requirements, of which nothing may be left unverified.
     verified: Sequence[str] = ()
-    # The SHA-256 of each artifact that is being released.
-    artifacts: Sequence[str] = ()
+    # The SHA-256 of each artifact that is being released, and what the user called it.
+    artifacts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def _remarks(reports: Sequence[Report], results: Sequence[Result]) -> Iterator[s
     called = {step.name for step in steps if not step.not_called}
     for name, reason in {step.name: step.not_called for step in steps if step.name not in called}.items():
         yield f"Not called: {name}: {reason}"
+    if called and ORCHESTRATOR not in {step.name for step in steps}:
+        yield "No orchestrator was judged."
 
 
 def _unfit(report: Report, policy: Policy, now: datetime.datetime) -> Iterator[str]:
@@ -169,13 +172,16 @@ def _difference(one: Report, other: Report, step: str) -> str | None:
     return next((aspect for aspect in ours if ours[aspect] != theirs[aspect]), None)
 
 
-def _wrong_artifacts(reports: Iterable[Report], wanted: Sequence[str]) -> Iterator[str]:
+def _wrong_artifacts(reports: Iterable[Report], wanted: Mapping[str, str]) -> Iterator[str]:
     judged = {
         step.artifact_sha256: step.name for report in reports for step in report.steps if step.artifact_sha256
     }
-    for digest in wanted:
+    for digest, name in wanted.items():
         if digest not in judged:
-            yield f"No report is of the artifact {digest}."
+            yield (
+                f"No report is of the artifact {name}. It counts if it was run, as --tpf-target=function.zip "
+                "or as a lambda:// function's code, and not if only the build suite read it."
+            )
     for digest, step in judged.items():
         if wanted and digest not in wanted:
             yield f"{step} was judged as the artifact {digest}, which no --artifact names."

@@ -25,6 +25,10 @@ def render_json(report: Report) -> str:
 def read_report(path: Path) -> Report:
     """Read a report.json, or the one in a folder. One that was changed since it was written is refused."""
     if path.is_dir():
+        if not (path / FILE_NAME).exists() and (inner := sorted(path.glob(f"*/{FILE_NAME}"))):
+            raise SetupError(
+                f"{path} holds no report of its own. Name {' '.join(str(one.parent) for one in inner)}"
+            )
         path /= FILE_NAME
     text = _read(path)
     try:

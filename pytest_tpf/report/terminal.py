@@ -38,8 +38,10 @@ _LONG_ROW = 400
 _LOG_LINES = 12
 
 
-def summary_lines(report: Report) -> list[Line]:
-    lines = [*result_lines(report.results, Places.of(report))]
+def summary_lines(report: Report, brief: bool = False) -> list[Line]:
+    """`brief` leaves out the evidence for those warnings that every team on TPF has."""
+    brief = brief and not report.strict
+    lines = [*result_lines(report.results, Places.of(report), brief)]
     said = {r.message for r in report.results if r.outcome in (Outcome.ERROR, Outcome.UNVERIFIED)}
     remarks = [
         *(
@@ -48,6 +50,7 @@ def summary_lines(report: Report) -> list[Line]:
             if why not in said
         ),
         *(f"Note: {note}" for note in report.notes),
+        *_whose_warnings(report, brief),
         *explanation(report),
     ]
     for remark in remarks:
@@ -60,12 +63,21 @@ def summary_lines(report: Report) -> list[Line]:
     return made_inert(lines)
 
 
+def _whose_warnings(report: Report, brief: bool) -> Iterator[str]:
+    warned = problems(report.results, Outcome.WARNED)
+    if any(problem.fault for problem in warned):
+        own = sum(problem.fault is None for problem in warned)
+        whose = f"All warnings but the last {own} are" if own else "All warnings are"
+        hint = " Run with -v, or see report.html, for their evidence." if brief else ""
+        yield f"{whose} known faults of TPF itself.{hint}"
+
+
 def problem_lines(result: Result) -> list[Line]:
     """All that the summary would say if this were the only result."""
     return made_inert(result_lines([result], Places([result])))[:-1]
 
 
-def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
+def result_lines(results: Iterable[Result], places: Places, brief: bool = False) -> Iterator[Line]:
     """A block for everything that did not pass, each followed by a blank line."""
     results = list(results)
     explained: set[str] = set()
@@ -81,7 +93,10 @@ def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
         yield BLANK
     # The team's own faults go last, nearest to the verdict.
     for problem in sorted(problems(results, Outcome.WARNED), key=lambda each: each.fault is None):
-        yield from _block(problem, places, explained)
+        if brief and problem.fault:
+            yield from (_heading(problem, places), *_blame(problem, explained), BLANK)
+        else:
+            yield from _block(problem, places, explained)
     for message, group in by_message(results, Outcome.ERROR).items():
         yield Line(f"ERROR {places.checks(group)}", "red")
         yield from paragraph(message, "  ")

@@ -25,7 +25,6 @@ _ADVICE_BY_MESSAGE = {
     (500, "Internal server error"): "Lambda refused the gateway's call; check the function's permissions",
     (503, "Service Unavailable"): "the gateway gave up on the function, as it does after 30 s",
 }
-_TIMEOUT_MESSAGES = ("Endpoint request timed out", "Gateway Timeout")
 
 # The stock error pages of nginx and AWS's load balancer, Apache, CloudFront, Cloudflare, Squid and Envoy.
 _PROXY_PAGE = re.compile(
@@ -58,7 +57,9 @@ def classify(status: int, headers: Headers, body: bytes) -> Response:
         advice = "AWS refused the call before it reached the app"
     if not advice and _PROXY_PAGE.search(body[:8192]):
         advice = "this is the error page of a proxy in front of the app"
-    if status == 504 and (advice or message in _TIMEOUT_MESSAGES):
+    # An app may well word its own refusal of an expired deadline as an HTTP API words a timeout.
+    is_http_apis = message == "Gateway Timeout" and header(headers, "apigw-requestid")
+    if status == 504 and (advice or is_http_apis or message == "Endpoint request timed out"):
         raise TimedOut("the gateway stopped waiting for the function (504)")
     return refusal(answer, advice) if advice else answer
 

@@ -38,6 +38,11 @@ CASES = {
     "a misspelt wire": ([REFERENCE, "--tpf-wire=envelop-json"], {}, "Did you mean 'envelope-json'?"),
     "a seed that is no number": ([REFERENCE, "--tpf-seed=abc"], {}, "--tpf-seed"),
     "an input that is not JSON": ([REFERENCE, "--tpf-input=a.json"], {"a.json": "{\n,}"}, "line 2"),
+    "outputs with no orchestrator": (
+        ["--tpf-target=outputs.json", f"--tpf-pipeline={PIPELINE}"],
+        {"outputs.json": '{"split_order_url": {"value": "http://127.0.0.1:1"}}'},
+        "no output in outputs.json is the orchestrator's",
+    ),
     "an array for one object": ([REFERENCE, "--tpf-input=a.json"], {"a.json": "[{}]"}, "takes one object"),
 }
 

@@ -85,6 +85,23 @@ def test_a_dry_run_shows_the_plan_and_runs_no_step(tmp_path, option):
     assert done.report["verdict"] == "incomplete"
 
 
+def test_a_dry_run_leaves_the_report_that_the_settings_name(tmp_path):
+    (tmp_path / "pytest-tpf.toml").write_text('report = "out"')
+    run_pytest(tmp_path, *REFERENCE)
+    done = run_pytest(tmp_path, *REFERENCE, "--tpf-dry-run")
+    assert done.report["verdict"] == "pass"
+    assert 'The first input for issue-invoice: {"orderId"' in done.output
+
+
+def test_warnings_that_every_team_has_are_brief_unless_asked_for(tmp_path):
+    arguments = ("--tpf-target=reference:K6", "--tpf-depth=quick")
+    brief, whole = run_pytest(tmp_path, *arguments).output, run_pytest(tmp_path, *arguments, "-v").output
+    assert "TPF's own (K6)" in brief
+    assert "All warnings are known faults of TPF" in brief
+    assert "curl" not in brief
+    assert "curl" in whole
+
+
 def test_a_dry_run_left_in_the_settings_is_not_green(tmp_path):
     (tmp_path / "pytest-tpf.toml").write_text('target = "reference"\ndry_run = true\n')
     assert run_pytest(tmp_path).exit_code != 0

@@ -19,7 +19,7 @@ def gate(command, saved):
 
 def test_a_complete_pass(gate):
     run = report(FIRST, result("warned", step="ship"), result("unverified", step="pack"))
-    assert gate(run) == (0, "TPF gate: PASS (1 warned, 1 passed, 1 unverified)")
+    assert gate(run) == (0, "No orchestrator was judged. TPF gate: PASS (1 warned, 1 passed, 1 unverified)")
     assert gate(run, "--strict")[0] == 1
 
 
@@ -78,7 +78,7 @@ def test_max_age(gate):
 
 def test_shards_add_up(gate):
     one, other = report(FIRST, missing=[SECOND]), report(SECOND, missing=[FIRST])
-    assert gate(one, other) == (0, "TPF gate: PASS (2 passed)")
+    assert gate(one, other) == (0, "No orchestrator was judged. TPF gate: PASS (2 passed)")
     assert gate(one, one)[0] == 1
 
 
@@ -101,7 +101,7 @@ def test_separate_functions_add_up(gate):
     price = report(FIRST, result("error", step="ship", wire=None))
     ship = report(result(step="ship"), missing=[result(wire=None)])
     assert gate(price)[0] == gate(ship)[0] == 1
-    assert gate(price, ship) == (0, "TPF gate: PASS (2 passed)")
+    assert gate(price, ship) == (0, "No orchestrator was judged. TPF gate: PASS (2 passed)")
 
     part_of_ship = report(result(step="ship"), missing=[result(requirement="bounds.output", step="ship")])
     assert gate(price, part_of_ship)[0] == 1

@@ -69,6 +69,15 @@ COLLECTORS = {
         lambda items: REFUSE if len(items) > 100 else {"value": len(items[:50])},
         "failed",
     ),
+    "loses a long stream whole": (lambda items: {"value": len(items) if len(items) <= 128 else 0}, "failed"),
+    "hides its refusal": (
+        lambda items: {"value": len(items)} if len(items) <= 128 else {"error": "full"},
+        "failed",
+    ),
+    "loses one in 101": (lambda items: {"value": len(items) - len(items) // 101}, "warned"),
+    "counts all but sums 128": (lambda items: {"value": len(items), "sum": total(items[:128])}, "warned"),
+    "caps a score": (lambda items: {"value": min(100, 5 * len(items))}, "unverified"),
+    "validates the last 128": (lambda items: validated(items[-128:]), "failed"),
     "shows a sample": (lambda items: {"value": len(items), "sample": items[:10]}, "passed"),
     "gives a discount": (
         lambda items: {"value": total(items) // (1 if len(items) < 100 else 2)},
@@ -103,6 +112,40 @@ def test_a_relays_input(tmp_path, kept, declared, expected):
         outcome(tmp_path, "bounds.input", "MANY_TO_MANY", lambda items: items[:kept], max_items=declared)
         == expected
     )
+
+
+def test_a_count_may_stop_where_it_is_declared_to(tmp_path):
+    def first_200(items):
+        return {"value": len(items[:200])}
+
+    assert outcome(tmp_path, "bounds.input", "MANY_TO_ONE", first_200, max_items=200) == "passed"
+    assert outcome(tmp_path, "bounds.input", "MANY_TO_ONE", first_200, max_items=300) == "failed"
+
+
+def test_a_top_50_that_reads_every_item_raises_no_alarm(tmp_path):
+    def top(items):
+        return REFUSE if validated(items) is REFUSE else items[:50]
+
+    assert outcome(tmp_path, "bounds.input", "MANY_TO_MANY", top) == "unverified"
+
+
+def test_batches_are_added_up(tmp_path):
+    def batches(items):
+        return [{"value": len(items[start : start + 50])} for start in range(0, len(items), 50)]
+
+    assert outcome(tmp_path, "bounds.input", "MANY_TO_MANY", batches) == "passed"
+    assert outcome(tmp_path, "bounds.input", "MANY_TO_MANY", lambda items: batches(items[:200])) == "failed"
+
+
+def test_a_filter_is_not_sent_more_than_the_cap(tmp_path):
+    lengths = []
+
+    def one_in_three(items):
+        lengths.append(len(items))
+        return items[::3]
+
+    assert outcome(tmp_path, "bounds.output", "MANY_TO_MANY", one_in_three) == "passed"
+    assert 500 < max(lengths) <= 1000
 
 
 def by_number(item):
@@ -147,6 +190,20 @@ def test_a_cut_just_below_an_honest_limit_is_found(tmp_path):
         return REFUSE if item["amount"] > 500 else by_number(item)[:400]
 
     assert outcome(tmp_path, "bounds.output", "ONE_TO_MANY", limited, max_items=500) == "failed"
+
+
+def test_output_that_is_lost_whole_above_a_limit_fails(tmp_path):
+    def overflowing(item):
+        return by_number(item) if item["amount"] <= 128 else []
+
+    assert outcome(tmp_path, "bounds.output", "ONE_TO_MANY", overflowing) == "failed"
+
+
+def test_a_failure_inside_a_long_success_is_no_honest_limit(tmp_path):
+    def overflowing(item):
+        return by_number(item) if item["amount"] <= 128 else [{"error": "too many"}]
+
+    assert outcome(tmp_path, "bounds.output", "ONE_TO_MANY", overflowing) == "failed"
 
 
 def test_output_that_nothing_lengthens_is_unverified(tmp_path):

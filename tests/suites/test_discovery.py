@@ -59,7 +59,7 @@ def test_a_step_with_no_target_keeps_the_run_from_passing():
     with serving(reference_app()) as server:
         report = judge(f"split-order={server.url}", pipeline=PIPELINE, depth="quick")
     assert report.verdict == "incomplete"
-    assert "--tpf-target=issue-invoice=URL" in result_of(report, "shapes.callable", "issue-invoice").message
+    assert "--tpf-target=STEP=URL" in result_of(report, "shapes.callable", "issue-invoice").message
 
 
 def test_legacy_paths_are_found():

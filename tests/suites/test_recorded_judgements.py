@@ -78,6 +78,7 @@ def test_retries_multiply_but_a_refusal_is_not_retried(verdicts):
     found = verdicts(
         *("retry_limit", "no_rerun", "no_retry_after_refusal", "failure_reported"),
         plain_run=("run", None),
+        one_failure=("run, parse answers 503 once", "parse-document"),
         lasting_failure=("run, parse always answers 503", "parse-document"),
         refusal=("run, a step rejects the input", "crawl-source"),
     )
