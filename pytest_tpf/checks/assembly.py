@@ -27,7 +27,7 @@ class Assembly:
         self.specs = target_specs(settings)
         self.witness: Witness | None = None
         self._stack = stack
-        reference = self._reference(settings)
+        reference = self._reference(settings, folder)
         self.settings = reference.settings if reference else settings
         self.declared = _declared_pipeline(self.settings, folder)
         self._opener = Opener(self.settings, folder, budget, stack)
@@ -41,12 +41,13 @@ class Assembly:
     def is_build_only(self) -> bool:
         return all(BUILD in pair for pair in self.specs.items())
 
-    def _reference(self, settings: Settings) -> ReferenceLayouts | None:
+    def _reference(self, settings: Settings, folder: Path) -> ReferenceLayouts | None:
         if not any(map(is_reference, self.specs.values())):
             return None
         if list(self.specs) != [None]:
             raise SetupError("the reference is a whole deployment: give --tpf-target=reference alone")
-        return ReferenceLayouts(self.specs[None], settings, self._stack)
+        has_own_pipeline = bool(settings.pipeline or find_pipeline(folder))
+        return ReferenceLayouts(self.specs[None], settings, self._stack, has_own_pipeline)
 
     def _expand_outputs(self, folder: Path) -> None:
         file = self.specs.get(None, "")

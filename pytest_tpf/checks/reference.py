@@ -8,12 +8,10 @@ from typing import Any
 
 from pytest_tpf.checks.layout import Function, Layout, Opener
 from pytest_tpf.checks.witness import Witness
-from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName
+from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, REFERENCE, WireName, name_key
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
 from pytest_tpf.targets.handler import HandlerTarget
-
-REFERENCE = "reference"
 
 
 def is_reference(spec: str) -> bool:
@@ -32,10 +30,15 @@ def load_reference(spec: str) -> Any:
 
 
 class ReferenceLayouts:
-    def __init__(self, spec: str, settings: Settings, stack: ExitStack) -> None:
+    def __init__(self, spec: str, settings: Settings, stack: ExitStack, has_own_pipeline: bool) -> None:
         self.spec = spec
         self.deployment = load_reference(spec)
         stack.callback(self.deployment.close)
+        if has_own_pipeline:
+            # What the settings say of the team's steps is not for these.
+            ours = set(map(name_key, self.deployment.steps))
+            steps = {name: step for name, step in settings.steps.items() if name_key(name) in ours}
+            settings = settings.model_copy(update={"steps": steps})
         self.settings = self._with_own_settings(settings)
 
     def _with_own_settings(self, settings: Settings) -> Settings:

@@ -6,6 +6,7 @@ from enum import StrEnum
 ORCHESTRATOR = "orchestrator"
 PROBE = "probe"
 BUILD = "build"
+REFERENCE = "reference"
 RUN_PATH = "/pipeline/run"
 
 # TPF's default batching policy keeps this many items.

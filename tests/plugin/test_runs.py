@@ -120,6 +120,13 @@ def test_only_the_suites_run_whatever_lies_in_a_java_repository(tmp_path):
     assert "/q/openapi" not in [request.path for request in server.seen]
 
 
+def test_the_reference_runs_in_a_repository_with_settings_of_its_own(tmp_path):
+    (tmp_path / "pipeline.yaml").write_text("appName: Search")
+    (tmp_path / "pytest-tpf.toml").write_text("[steps.crawl-source]\nmax_items = 5")
+    assert run_pytest(tmp_path, *REFERENCE, REPORT).exit_code == 0
+    assert "says nothing of yours" in run_tool(tmp_path, "gate", "out").output
+
+
 def test_the_command_lines_targets_replace_those_in_the_settings(tmp_path):
     with serving(reference_app()) as production, serving(reference_app()) as staging:
         settings = '[tool.pytest-tpf]\ndepth = "quick"\n'
