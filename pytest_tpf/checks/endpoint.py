@@ -67,7 +67,7 @@ class Endpoint(Subject):
         self.fans_out = self.shape.streams_out
         self.witness: Witness | None = None
         # An orchestrator takes one call at a time: overlapping runs would start cold steps, which stalls it.
-        self.lane = line if line.target.one_at_a_time else self.name if self.is_orchestrator else None
+        self.lane = line.lane or (self.name if self.is_orchestrator else None)
         self._pool = pool
 
     def __repr__(self) -> str:

@@ -100,6 +100,6 @@ class Opener:
             self._opened.append((address, options, line))
         return Function(line, route, is_plain_url(spec))
 
-    def adopt(self, target: Target) -> Function:
+    def adopt(self, target: Target, lane: object = None) -> Function:
         self._stack.callback(target.close)
-        return Function(Line(target, self._budget))
+        return Function(Line(target, self._budget, lane))

@@ -48,14 +48,20 @@ class Budget:
 class Line:
     """One function. Under pytest-xdist, workers reach its methods through the controller."""
 
-    def __init__(self, target: Target, budget: Budget) -> None:
+    def __init__(self, target: Target, budget: Budget, lane: object = None) -> None:
         self.target = target
+        self._lane = lane
         self.seconds_by_step: dict[str, list[float]] = defaultdict(list)
         self._budget = budget
         self._started = False
         self._turn = threading.Lock()
         self._left_alone: str | None = None
         self._first_timeout: tuple[str, Request, str] | None = None
+
+    @property
+    def lane(self) -> object:
+        """Checks that share a lane run one after another. None runs them side by side."""
+        return self._lane or (self if self.target.one_at_a_time else None)
 
     def start(self) -> None:
         if not self._started:

@@ -31,7 +31,7 @@ class Probe(Subject):
         self._pool = pool
         self._line = function.line if function else None
         self._paths = _paths(function) if function else []
-        self.lane = function.line if function and function.line.target.one_at_a_time else None
+        self.lane = function.line.lane if function else None
 
     @property
     def has_target(self) -> bool:

@@ -62,7 +62,8 @@ class ReferenceLayouts:
 
     def _function(self, opener: Opener, handler: Any, events: EventForm, prefix: str) -> Function:
         options = replace(opener.options(None), events=events)
-        return opener.adopt(HandlerTarget(handler, self.spec, options, self.spec, prefix))
+        # Its functions never wait, so on several threads they would only fight over the interpreter.
+        return opener.adopt(HandlerTarget(handler, self.spec, options, self.spec, prefix), lane=REFERENCE)
 
     def _layout(self, wire: WireName, opener: Opener, witness: Witness) -> Layout:
         reference, function = self.deployment, partial(self._function, opener)
