@@ -40,7 +40,7 @@ def curl_line(request: Request, url: str, arguments: Sequence[str] = ()) -> str:
     body = request.body
     if len(body) > _MAX_INLINE_BYTES:
         source = f"{_piped(gzip.compress(body, mtime=0))} | gunzip"
-    elif (text := body.decode(errors="surrogateescape")).isprintable():
+    elif (text := body.decode(errors="surrogateescape")).replace("\n", "").isprintable():
         return " ".join([*words, "--data-raw", word(text)])
     else:
         source = _piped(body)
