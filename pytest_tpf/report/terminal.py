@@ -66,8 +66,7 @@ def summary_lines(report: Report, brief: bool = False) -> list[Line]:
 def _whose_warnings(report: Report, brief: bool) -> Iterator[str]:
     warned = problems(report.results, Outcome.WARNED)
     if any(problem.fault for problem in warned):
-        own = sum(problem.fault is None for problem in warned)
-        whose = f"All warnings but the last {own} are" if own else "All warnings are"
+        whose = "All warnings are" if all(problem.fault for problem in warned) else "Some warnings are"
         hint = " Run with -v, or see report.html, for their evidence." if brief else ""
         yield f"{whose} known faults of TPF itself.{hint}"
 
