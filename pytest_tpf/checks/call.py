@@ -120,7 +120,7 @@ class Reply:
     @property
     def sent_envelopes(self) -> list[Json]:
         """The envelopes that the call's items went out in, on the wires that have them."""
-        items = self.call.payload if self.endpoint.shape.streams_in else [self.call.payload]
+        items = self.endpoint.items_of(self.call.payload)
         model, dispatch = self.endpoint.input_type.name, self.call.dispatch
         return [wrap(item, model, dispatch, index) for index, item in enumerate(items)] if dispatch else []
 

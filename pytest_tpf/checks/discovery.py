@@ -11,7 +11,6 @@ from pytest_tpf.checks.description import describe
 from pytest_tpf.checks.layout import Function, Layout
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.locating import Locator
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.probe import Probe
 from pytest_tpf.checks.readiness import wait_until_ready
 from pytest_tpf.checks.search import make_repeatable
@@ -21,6 +20,7 @@ from pytest_tpf.checks.witnessing import connect
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline
+from pytest_tpf.pool import Pool
 from pytest_tpf.settings import Depth, Settings
 
 # About twice what a clean step takes, which leaves room to shrink its failures.

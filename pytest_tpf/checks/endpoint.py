@@ -9,7 +9,6 @@ from pytest_tpf.checks.call import Call, Reply
 from pytest_tpf.checks.evidence import make_finding
 from pytest_tpf.checks.line import Line
 from pytest_tpf.checks.outcomes import CannotJudge, Unverified
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.subject import Subject
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.contract.headers import Dispatch, epoch_ms
@@ -18,6 +17,7 @@ from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
 from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName
 from pytest_tpf.pipeline.rules import constrained
 from pytest_tpf.pipeline.types import PayloadType
+from pytest_tpf.pool import Pool
 from pytest_tpf.report.model import Finding
 from pytest_tpf.settings import Settings
 from pytest_tpf.wires.base import Wire
@@ -99,8 +99,11 @@ class Endpoint(Subject):
     @property
     def item(self) -> Json:
         """The accepted input; for streaming input, its first item."""
-        payload = self.accepted.payload
-        return payload[0] if self.shape.streams_in else payload
+        return self.items_of(self.accepted.payload)[0]
+
+    def items_of(self, payload: Json) -> list[Json]:
+        """The items that a payload of this step holds; one for unary input."""
+        return list(payload) if self.shape.streams_in else [payload]
 
     @property
     def takes_edge_values(self) -> bool:

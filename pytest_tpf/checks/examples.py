@@ -53,10 +53,7 @@ def examples(step: Endpoint) -> list[Example]:
     items += draw(inputs(step), step.run_settings.seed, _draws(step))
     distinct = {dumps(item): item for item in items}.values()
     replies = step.call_all(_call(step, item) for item in distinct)
-    return [
-        Example(reply.call.payload[0] if step.shape.streams_in else reply.call.payload, reply)
-        for reply in replies
-    ]
+    return [Example(step.items_of(reply.call.payload)[0], reply) for reply in replies]
 
 
 @shared
@@ -86,10 +83,8 @@ def edge_replies(step: Endpoint) -> list[Reply]:
 
 def smallest_failures(step: Endpoint, fails: Callable[[Reply], object], requirement: str) -> list[Reply]:
     """The failing examples, each cause once: a shrunk one, then one for each other field that fails alone."""
-    failing = sorted(
-        (one for one in examples(step) if fails(one.reply)), key=lambda one: len(one.reply.request.body)
-    )
-    failing.sort(key=lambda one: len(_changed(step.item, one.item)))
+    failing = [one for one in examples(step) if fails(one.reply)]
+    failing.sort(key=lambda one: (len(_changed(step.item, one.item)), len(one.reply.request.body)))
     waived = covering(step.run_settings.waivers, requirement, step.name, datetime.date.today())
     if failing and not waived and (shrunk := _shrunk(step, fails)):
         failing.insert(0, shrunk)

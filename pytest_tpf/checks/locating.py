@@ -11,7 +11,6 @@ from pytest_tpf.checks.evidence import summary
 from pytest_tpf.checks.inputs import Input, Outputs, likely_inputs
 from pytest_tpf.checks.layout import Function, Layout
 from pytest_tpf.checks.outcomes import CannotJudge, Unverified
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.search import Search, is_web_page, make_repeatable
 from pytest_tpf.checks.subject import UncalledStep
 from pytest_tpf.checks.witness import Witness
@@ -20,6 +19,7 @@ from pytest_tpf.contract.messages import Origin
 from pytest_tpf.contract.shapes import ORCHESTRATOR, Shape, WireName
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline, Step
+from pytest_tpf.pool import Pool
 from pytest_tpf.report.model import Outcome
 from pytest_tpf.settings import Settings
 from pytest_tpf.wires import WIRES
@@ -175,7 +175,7 @@ class Locator:
         if step.name != ORCHESTRATOR:
             return likely_inputs(step, own, self._outputs, search.answers)
         if (first := self._first_step()) and first.footing.reply:
-            items = first.accepted.payload if first.shape.streams_in else [first.item]
+            items = first.items_of(first.accepted.payload)
             return [Input(tuple(items), f"the input of {first.name}")]
         return islice(likely_inputs(step, own, Outputs(), search.answers), _GUESSES_FOR_AN_ORCHESTRATOR)
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_tpf.checks.evidence import make_finding
 from pytest_tpf.checks.layout import Function
 from pytest_tpf.checks.outcomes import CannotJudge, Unverified
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.subject import Subject, shared
 from pytest_tpf.contract import probe as protocol
 from pytest_tpf.contract.headers import CORRELATION_ID
 from pytest_tpf.contract.messages import JSON, NoAnswer, Origin, Request, Response
 from pytest_tpf.contract.probe import Case, Run
 from pytest_tpf.contract.shapes import PROBE
+from pytest_tpf.pool import Pool
 from pytest_tpf.report.model import Finding
 from pytest_tpf.settings import Settings
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 from functools import partial
 
 from pytest_tpf.checks.plan import Task
-from pytest_tpf.checks.pool import Pool
+from pytest_tpf.pool import Pool
 from pytest_tpf.report.model import Result
 
 # Checks spend their time waiting, for a call or for one another, so there are more of them than calls.

@@ -175,8 +175,7 @@ def make_repeatable(endpoint: Endpoint) -> None:
 
 
 def _unpinned_ids(endpoint: Endpoint) -> tuple[str, ...]:
-    payload = endpoint.accepted.payload
-    items = payload if endpoint.shape.streams_in else [payload]
+    items = endpoint.items_of(endpoint.accepted.payload)
     leaves = (leaf for item in items for leaf in walk(item))
     return tuple(
         {value for path, value in leaves if _is_uuid(value) and not is_ruled(path, endpoint.settings.fields)}

@@ -19,9 +19,9 @@ import pytest
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.line import Line
 from pytest_tpf.checks.plan import Task
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.plugin.conductor import Conductor
+from pytest_tpf.pool import Pool
 from pytest_tpf.report.model import Result
 
 _ADDRESS, _KEY = "tpf_address", "tpf_key"

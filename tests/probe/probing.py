@@ -6,8 +6,8 @@ from pytest_tpf.checks.catalogue import catalogue
 from pytest_tpf.checks.layout import Function
 from pytest_tpf.checks.line import Budget, Line
 from pytest_tpf.checks.plan import Task
-from pytest_tpf.checks.pool import Pool
 from pytest_tpf.checks.probe import Probe
+from pytest_tpf.pool import Pool
 from pytest_tpf.settings import Settings
 from pytest_tpf.targets.base import TargetOptions
 from pytest_tpf.targets.handler import HandlerTarget

@@ -34,6 +34,7 @@ class Pool:
             raise
 
     def close(self) -> None:
+        """Let the threads end once their work does."""
         for _ in range(self._size):
             self._jobs.put(None)
 
