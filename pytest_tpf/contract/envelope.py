@@ -67,7 +67,9 @@ def _is_container(value: Json) -> bool:
 
 
 def _is_text(value: Json) -> bool:
-    return value is not None and not _is_container(value) and bool(_NOT_BLANK.search(str(value)))
+    if isinstance(value, str):
+        return _NOT_BLANK.search(value) is not None
+    return value is not None and not _is_container(value)
 
 
 def _is_link(link: Json) -> bool:

@@ -13,7 +13,11 @@ MAX_DEPTH = 100
 # Jackson's own limit.
 MAX_DIGITS = 1000
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_encoder = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), use_decimal=True)
+_CONTAINERS = frozenset({dict, list})
+# Asking every value whether it is a named tuple would treble the time.
+_encoder = simplejson.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), use_decimal=True, namedtuple_as_object=False
+)
 
 
 def _short(number: str) -> str:
@@ -51,14 +55,16 @@ def loads(data: bytes | str) -> Json:
 
 
 def _is_too_deep(value: Json) -> bool:
-    level = [value]
+    level: list[Json] = [[value]]
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return False
         level = [
-            child for item in containers for child in (item.values() if isinstance(item, dict) else item)
+            child
+            for container in level
+            for child in (container.values() if type(container) is dict else container)
+            if type(child) in _CONTAINERS
         ]
+        if not level:
+            return False
     return True
 
 
