@@ -17,13 +17,14 @@ from hypothesis.internal.conjecture.providers import (
     HypothesisProvider,
     PrimitiveProvider,
 )
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import DrawFn, SearchStrategy, composite
 
 from pytest_tpf.contract.jsonvalue import Json, dumps
 
 _BACKEND = "pytest-tpf"
 # A strategy that gives this many known values in a row is taken to have no more.
 _MAX_REPEATS = 100
+_VALUES_PER_TEST_CASE = 8
 
 # Set only while this thread is inside `draw` or `shrink`.
 _random: ContextVar[Random | None] = ContextVar("random", default=None)
@@ -158,11 +159,18 @@ class _Distinct:
             raise _Stop
 
 
+@composite
+def _several(draw: DrawFn, strategy: SearchStrategy[Json], visit: Callable[[Json], None]) -> None:
+    """Starting a test case costs more than drawing a value, and our backend gives the same values either way."""
+    for _ in range(_VALUES_PER_TEST_CASE):
+        visit(draw(strategy))
+
+
 def draw(strategy: SearchStrategy[Json], seed: int, count: int) -> list[Json]:
     """Up to `count` distinct values, the simplest first. A larger count only adds to the list."""
     drawn = _Distinct(count)
     if count > 0:
-        _drawing.submit(_run, strategy, seed, drawn.add).result()
+        _drawing.submit(_run, _several(strategy, drawn.add), seed, lambda _: None).result()
     return list(drawn.values.values())
 
 
@@ -181,12 +189,15 @@ def shrink(
             break
     else:
         return None
-    calls = 0
+    calls, is_shrinking = 0, False
     raised: BaseException | None = None
 
     def visit(value: Json) -> None:
-        nonlocal calls, raised, smallest
+        nonlocal calls, is_shrinking, raised, smallest
         key = dumps(value)
+        if not is_shrinking and key not in drawn:
+            # Several huge values overflowed one test case in `draw`, so the failing one will not come again.
+            raise _Stop
         # Once the calls run out the shrinker goes on among known values, and ends on the best of them.
         if key not in verdicts and (key in drawn or calls < max_calls):
             calls += key not in drawn
@@ -196,7 +207,7 @@ def shrink(
                 raised = error
                 raise _Stop from None
         if verdicts.get(key):
-            smallest = value
+            smallest, is_shrinking = value, True
             raise _Fails
 
     _run(strategy, seed, visit)

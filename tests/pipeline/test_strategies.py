@@ -135,6 +135,14 @@ def test_shrinking_with_no_failure_or_with_an_error():
         shrink(VARIED, 0, 100, breaks, 10)
 
 
+def test_shrinking_ends_where_values_are_too_large_to_be_drawn_again():
+    huge = st.tuples(*[st.binary(min_size=700, max_size=700).map(bytes.hex)] * 7)
+    drawn, asked = draw(huge, 0, 4), []
+    assert len(drawn) == 4
+    assert shrink(huge, 0, 4, lambda value: asked.append(value) or value == drawn[-1], 10) == drawn[-1]
+    assert asked == drawn
+
+
 def test_a_seed_gives_the_same_values_in_threads(either):
     strategy = variations(plausible_values(either, {})[0], either)
     with ThreadPoolExecutor(4) as pool:
