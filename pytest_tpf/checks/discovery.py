@@ -8,6 +8,7 @@ from pytest_tpf.checks.assembly import Assembly
 from pytest_tpf.checks.build import find_build
 from pytest_tpf.checks.deployment import Deployment
 from pytest_tpf.checks.description import describe
+from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.layout import Function, Layout
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.locating import Locator
@@ -64,6 +65,7 @@ class Discovery:
             self._locate(locator, witness)
             deployment.endpoints += locator.endpoints
             deployment.uncalled += [step for step in locator.uncalled if step not in deployment.uncalled]
+        _pair_twins(deployment.endpoints)
         if deployment.uncalled and not deployment.endpoints and not deployment.has_missing_steps:
             raise SetupError(
                 "every step is left out or has no endpoint. For the build alone: --tpf-target=build"
@@ -137,6 +139,14 @@ class Discovery:
                 next(iter(locator.absences.values())),
                 "Check the URL, with its stage or base path, and that the pipeline file is this deployment's.",
             )
+
+
+def _pair_twins(endpoints: Iterable[Endpoint]) -> None:
+    firsts: dict[object, Endpoint] = {}
+    for endpoint in endpoints:
+        if endpoint.footing.reply and isinstance(endpoint.item, dict):
+            first = firsts.setdefault((endpoint.name, endpoint.input_type, *endpoint.item), endpoint)
+            endpoint.twin = None if first is endpoint else first
 
 
 def _not_tpf(seen: str, advice: str) -> SetupError:

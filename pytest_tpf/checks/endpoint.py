@@ -61,6 +61,8 @@ class Endpoint(Subject):
         self.timeout = self.settings.timeout or run_settings.timeout
         self.is_orchestrator = self.name == ORCHESTRATOR
         self.footing = Footing()
+        # The same step on an earlier wire, where it accepted an item with the same fields.
+        self.twin: Endpoint | None = None
         # For the orchestrator: the endpoints of its steps, the first step's, and whether any streams output.
         self.downstream: list[Endpoint] = []
         self.first_step: Endpoint | None = None

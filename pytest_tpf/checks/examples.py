@@ -45,15 +45,30 @@ def _draws(step: Endpoint) -> int:
 @shared
 def examples(step: Endpoint) -> list[Example]:
     """Generated inputs and the replies to them. None for a step that takes no edge values."""
-    item = step.item
+    step.needs_accepted_call()
     if not step.takes_edge_values or not step.input_type.fields:
         return []
+    items = _borrowed(step, step.twin) if step.twin else _generated(step)
+    replies = step.call_all(_call(step, item) for item in items)
+    return [Example(step.items_of(reply.call.payload)[0], reply) for reply in replies]
+
+
+@shared
+def _generated(step: Endpoint) -> list[Json]:
+    item = step.item
     changes = edge_changes(item, step.input_type, rules=step.settings.fields, largest=largest_number(step))
     items = [replaced(item, path, value) for path, value in changes[: step.by_depth(3, 60, None)]]
     items += draw(inputs(step), step.run_settings.seed, _draws(step))
-    distinct = {dumps(item): item for item in items}.values()
-    replies = step.call_all(_call(step, item) for item in distinct)
-    return [Example(step.items_of(reply.call.payload)[0], reply) for reply in replies]
+    return list({dumps(item): item for item in items}.values())
+
+
+def _borrowed(step: Endpoint, twin: Endpoint) -> list[Json]:
+    """The changes that were drawn for the twin, made to this endpoint's own accepted item."""
+    ours, theirs = step.item, twin.item
+    return [
+        {name: ours[name] if value is theirs.get(name, _ABSENT) else value for name, value in item.items()}
+        for item in _generated(twin)
+    ]
 
 
 @shared
