@@ -1,5 +1,6 @@
 """Lays out the embedded reference deployment: once for each wire that it speaks."""
 
+import gc
 import importlib
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,7 +12,9 @@ from pytest_tpf.checks.witness import Witness
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, REFERENCE, WireName, name_key
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
-from pytest_tpf.targets.handler import HandlerTarget
+from pytest_tpf.targets.handler import HandlerTarget, TrustedHandlerTarget
+
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def is_reference(spec: str) -> bool:
@@ -34,6 +37,9 @@ class ReferenceLayouts:
         self.spec = spec
         self.deployment = load_reference(spec)
         stack.callback(self.deployment.close)
+        # Not for other targets, whose garbage may hold replies of megabytes.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
         if has_own_pipeline:
             # What the settings say of the team's steps is not for these.
             ours = set(map(name_key, self.deployment.steps))
@@ -57,13 +63,17 @@ class ReferenceLayouts:
     def layouts(self, opener: Opener, witness: Witness) -> list[Layout]:
         wires = [self.settings.wire] if self.settings.wire else list(map(WireName, self.deployment.wires))
         layouts = [self._layout(wire, opener, witness) for wire in wires]
-        layouts[0].named[PROBE] = self._function(opener, self.deployment.probe(), "bare", _invocations(PROBE))
+        probe = self._function(opener, self.deployment.probe(), "bare", _invocations(PROBE), lane=PROBE)
+        layouts[0].named[PROBE] = probe
         return layouts
 
-    def _function(self, opener: Opener, handler: Any, events: EventForm, prefix: str) -> Function:
+    def _function(
+        self, opener: Opener, handler: Any, events: EventForm, prefix: str, lane: str = REFERENCE
+    ) -> Function:
         options = replace(opener.options(None), events=events)
-        # Its functions never wait, so on several threads they would only fight over the interpreter.
-        return opener.adopt(HandlerTarget(handler, self.spec, options, self.spec, prefix), lane=REFERENCE)
+        kind = HandlerTarget if self.deployment.faults else TrustedHandlerTarget
+        # Only the probe waits. On several threads the others would just fight over the interpreter.
+        return opener.adopt(kind(handler, self.spec, options, self.spec, prefix), lane)
 
     def _layout(self, wire: WireName, opener: Opener, witness: Witness) -> Layout:
         reference, function = self.deployment, partial(self._function, opener)

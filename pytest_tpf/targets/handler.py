@@ -18,7 +18,7 @@ from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.jsonvalue import dumps
 from pytest_tpf.contract.messages import Origin, Request, Response, TimedOut
 from pytest_tpf.targets.base import TargetOptions
-from pytest_tpf.targets.events import ACCOUNT
+from pytest_tpf.targets.events import ACCOUNT, proxy_event, proxy_response
 from pytest_tpf.targets.invoked import InvokedTarget, returned, serve_line, threw
 from pytest_tpf.targets.output import Log, printing_to
 from pytest_tpf.targets.workers import Overdue, Worker
@@ -27,6 +27,8 @@ Handler: TypeAlias = Callable[[Any, Any], Any]
 T = TypeVar("T")
 
 MAX_RESULT_BYTES = 6_291_556
+# Like the runtime's encoder, this takes a Decimal and bytes.
+_encoder = simplejson.JSONEncoder(ensure_ascii=False, allow_nan=True, namedtuple_as_object=False)
 
 
 @dataclass
@@ -117,12 +119,13 @@ class HandlerTarget(InvokedTarget):
         try:
             result = self._function(event, context)
         except BaseException as error:
-            frames = traceback.format_tb(error.__traceback__)[1:]
+            # As in the runtime, plain tuples: they leave out the lines of carets.
+            stack = traceback.extract_tb(error.__traceback__)[1:]
+            frames = traceback.format_list([(at.filename, at.lineno or 0, at.name, at.line) for at in stack])
             self._log.add("".join(traceback.format_exception(error)))
             return _failure(type(error).__name__, str(error), context, frames)
         try:
-            # Like the runtime's encoder, this takes a Decimal and bytes.
-            body = simplejson.dumps(result, ensure_ascii=False, allow_nan=True, namedtuple_as_object=False)
+            body = _encoder.encode(result)
         except (TypeError, ValueError, RecursionError) as error:
             return _failure("Runtime.MarshalError", f"Unable to marshal response: {error}", context)
         encoded = body.encode(errors="backslashreplace")
@@ -130,6 +133,22 @@ class HandlerTarget(InvokedTarget):
             cause = f"the result is larger than the {MAX_RESULT_BYTES:,} bytes that Lambda returns"
             return Response(502, origin=Origin.PLATFORM, cause=cause)
         return returned(encoded)
+
+
+class TrustedHandlerTarget(HandlerTarget):
+    """A handler of ours that never hangs, and always answers a gateway in form.
+
+    It needs no thread that can be left behind, and its events and results need not pass through JSON.
+    """
+
+    def send(self, request: Request, timeout: float) -> Response:
+        if self._form is None or self._form == "bare":
+            return super().send(request, timeout)
+        result = self._function(proxy_event(request, self._form), LambdaContext(time.monotonic() + timeout))
+        return proxy_response(result, self._form)
+
+    def _run(self, work: Callable[[], T], timeout: float) -> T:
+        return work()
 
 
 def _failure(kind: str, message: str, context: LambdaContext, frames: list[str] | None = None) -> Response:
