@@ -46,10 +46,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     group = parser.getgroup("tpf", "judging a TPF deployment (write these as --option=value)")
     for name, details in _OPTIONS.items():
         group.addoption(f"--tpf-{name.replace('_', '-')}", default=None, **details)
+    # Our first hook, and so the only one that may come before that slow plugin is loaded.
+    if _has_no_use_for_schemathesis(pluginmanager.get_plugin("pytestconfig")):
+        pluginmanager.set_blocked("schemathesis")
+
+
+def _has_no_use_for_schemathesis(config: Any) -> bool:
+    """With a target and no paths, only our suites run."""
+    namespace = getattr(config, "known_args_namespace", None)
+    if namespace is None or namespace.file_or_dir or config.getini("required_plugins"):
+        return False
+    return any(argument.startswith("--tpf-target=") for argument in config.invocation_params.args)
 
 
 def given_options(namespace: object) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pytest
 
 from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin import COLLECTION_PLUGIN, given_options
+from pytest_tpf.plugin.garbage import SparingCollector
 
 
 def _raw_settings(folder: Path, file: str | None) -> tuple[dict[str, Any], Path]:
@@ -49,6 +50,7 @@ def prepare(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> No
     # A conftest.py is still needed where it defines an option that was given.
     if runs_suites_alone(config, namespace) and not parser.parse_known_and_unknown_args(args)[1]:
         namespace.noconftest = True
+        config.pluginmanager.register(SparingCollector(config), "tpf-garbage")
 
 
 def keeps_last_report(namespace: Any) -> bool:

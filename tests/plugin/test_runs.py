@@ -208,3 +208,23 @@ def test_without_a_target_none_of_the_engine_is_imported(tmp_path):
     done = run_pytest(tmp_path)
     assert "1 passed, 1 skipped" in done.output
     assert "TPF" not in done.output
+
+
+@pytest.mark.parametrize(("paths", "is_active"), [((), False), (("test_own.py",), True)])
+def test_schemathesis_is_turned_off_only_where_no_test_could_use_it(tmp_path, paths, is_active):
+    (tmp_path / "test_own.py").write_text("def test_own(tpf): assert tpf.endpoints")
+    (tmp_path / "asker.py").write_text(
+        "def pytest_report_header(config): return f'active: {config.pluginmanager.has_plugin(\"schemathesis\")}'"
+    )
+    done = run(tmp_path, [sys.executable, "-m", "pytest", "-p", "asker", *REFERENCE, *paths])
+    assert done.exit_code == 0
+    assert f"active: {is_active}" in done.output
+
+
+def test_a_program_that_calls_pytest_gets_its_garbage_collector_back(tmp_path):
+    state = "(gc.isenabled(), gc.get_threshold())"
+    script = f"import gc, pytest; before = {state}\n"
+    script += f"assert pytest.main({list(REFERENCE)}) == 0\n"
+    script += "assert pytest.main(['--tpf-target=reference', '--tpf-depth=none']) != 0\n"
+    script += f"assert ({state}, gc.get_freeze_count()) == (before, 0)"
+    assert run(tmp_path, [sys.executable, "-c", script]).exit_code == 0
