@@ -36,6 +36,10 @@ class Task:
         return self.subject.wire if isinstance(self.subject, Subject) else None
 
     @property
+    def lane(self) -> object:
+        return self.subject.lane if isinstance(self.subject, Subject) else None
+
+    @property
     def entry(self) -> tuple[PlannedCheck, Result | None]:
         """Its line in the plan; with its result, if it does not apply and so needs no run."""
         planned = PlannedCheck(requirement=self.check.requirement.id, step=self.subject.name, wire=self.wire)
@@ -104,6 +108,10 @@ def tasks_for(check: Check, deployment: Deployment) -> list[Task]:
     if check.requirement.id == _STANDS_FOR_A_STEP:
         tasks += [Task(check, step, step.name) for step in deployment.uncalled]
     return tasks
+
+
+def in_running_order(tasks: Iterable[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: task.check.last)
 
 
 def whole_plan(deployment: Deployment) -> list[Task]:

@@ -14,6 +14,7 @@ from pytest_tpf.checks.discovery import Discovery
 from pytest_tpf.checks.plan import Task, whole_plan
 from pytest_tpf.checks.record import Record
 from pytest_tpf.checks.runner import Runner
+from pytest_tpf.checks.second_process import SecondProcess, wants_second_process
 from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin.collection import RESULT, CheckItem
 from pytest_tpf.plugin.startup import keeps_last_report
@@ -45,6 +46,7 @@ class Conductor:
         self.record = Record(self._settings, datetime.datetime.now(datetime.UTC))
         self.discovered = threading.Event()
         self._runner: Runner | None = None
+        self._second: SecondProcess | None = None
 
     def deployment(self) -> Deployment | None:
         return self.record.deployment
@@ -66,15 +68,18 @@ class Conductor:
         if self._runner is None and self.record.deployment:
             chosen = set(keys)
             tasks = [task for task in whole_plan(self.record.deployment) if task.key in chosen]
-            self._runner = Runner(tasks, self._settings.concurrency)
+            second, budget = self._second, self.record.budget
+            elsewhere = second.hand_over(tasks, budget) if second and budget else {}
+            self._runner = Runner(tasks, self._settings.concurrency, elsewhere)
             self.stack.callback(self._runner.close)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, object, object]:
+        folder = self._config.invocation_params.dir
+        if wants_second_process(self._settings):
+            self._second = SecondProcess(self._settings, folder, self.stack)
         self._interrupt_on_sigterm()
-        discovery = Discovery(
-            self._settings, self._config.invocation_params.dir, self.stack, self._terminal.say
-        )
+        discovery = Discovery(self._settings, folder, self.stack, self._terminal.say)
         self.record.budget = discovery.budget
         try:
             deployment = discovery.discover()

@@ -28,7 +28,7 @@ def judge(target, only="*", folder=EMPTY_FOLDER, **settings):
             for task in plan
             if not task.exemption and fnmatch(f"{task.check.requirement.id}<{task.label}>", only)
         ]
-        runner = Runner(tasks, settings.concurrency)
+        runner = Runner(tasks, settings.concurrency, {})
         stack.callback(runner.close)
         record.results += [runner.result(task.key) for task in tasks]
         return record.report()
