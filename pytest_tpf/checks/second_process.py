@@ -17,7 +17,7 @@ from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.plan import Task, in_running_order, whole_plan
 from pytest_tpf.checks.reference import is_reference
-from pytest_tpf.contract.shapes import ENVELOPE_WIRES
+from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.report.model import Result
 from pytest_tpf.settings import Settings
 
@@ -84,7 +84,7 @@ def _share(tasks: Iterable[Task]) -> list[tuple[Task, Endpoint]]:
         (task, step)
         for task in in_running_order(tasks)
         if isinstance(step := task.subject, Endpoint)
-        and (step.shape.streams_in or (step.shape.streams_out and step.wire in ENVELOPE_WIRES))
+        and (step.shape.streams_in or step.wire is WireName.ENVELOPE_JSON)
     ]
 
 
