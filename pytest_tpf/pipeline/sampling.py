@@ -25,6 +25,8 @@ _BACKEND = "pytest-tpf"
 # A strategy that gives this many known values in a row is taken to have no more.
 _MAX_REPEATS = 100
 _VALUES_PER_TEST_CASE = 8
+# Hypothesis drops a test case at 8 KiB of choices, which are mostly much shorter than their JSON.
+_JSON_BYTES_PER_TEST_CASE = 4096
 
 # Set only while this thread is inside `draw` or `shrink`.
 _random: ContextVar[Random | None] = ContextVar("random", default=None)
@@ -161,9 +163,13 @@ class _Distinct:
 
 @composite
 def _several(draw: DrawFn, strategy: SearchStrategy[Json], visit: Callable[[Json], None]) -> None:
-    """Starting a test case costs more than drawing a value, and our backend gives the same values either way."""
+    """Starting a test case costs more than drawing a value, so one draws as many as it has room for."""
+    size = 0
     for _ in range(_VALUES_PER_TEST_CASE):
-        visit(draw(strategy))
+        visit(value := draw(strategy))
+        size += len(dumps(value))
+        if size > _JSON_BYTES_PER_TEST_CASE:
+            break
 
 
 def draw(strategy: SearchStrategy[Json], seed: int, count: int) -> list[Json]:
@@ -196,7 +202,7 @@ def shrink(
         nonlocal calls, is_shrinking, raised, smallest
         key = dumps(value)
         if not is_shrinking and key not in drawn:
-            # Several huge values overflowed one test case in `draw`, so the failing one will not come again.
+            # `draw` overflowed a test case all the same, so the failing one will not come again.
             raise _Stop
         # Once the calls run out the shrinker goes on among known values, and ends on the best of them.
         if key not in verdicts and (key in drawn or calls < max_calls):

@@ -135,11 +135,18 @@ def test_shrinking_with_no_failure_or_with_an_error():
         shrink(VARIED, 0, 100, breaks, 10)
 
 
+def test_the_values_of_a_very_wide_type_can_be_drawn_again_to_be_shrunk():
+    wide = st.tuples(*[st.binary(min_size=1000, max_size=1000).map(bytes.hex)] * 7)
+    drawn, asked = draw(wide, 0, 8), []
+    shrink(wide, 0, 8, lambda value: asked.append(value) or value == drawn[-1], 1)
+    assert len(asked) == len(drawn) + 1
+
+
 def test_shrinking_ends_where_values_are_too_large_to_be_drawn_again():
-    huge = st.tuples(*[st.binary(min_size=700, max_size=700).map(bytes.hex)] * 7)
-    drawn, asked = draw(huge, 0, 4), []
-    assert len(drawn) == 4
-    assert shrink(huge, 0, 4, lambda value: asked.append(value) or value == drawn[-1], 10) == drawn[-1]
+    huge = st.tuples(*[st.binary(min_size=1000, max_size=1000).map(lambda data: data[:4].hex())] * 7)
+    drawn, asked = draw(huge, 0, 8), []
+    assert len(drawn) == 8
+    assert shrink(huge, 0, 8, lambda value: asked.append(value) or value == drawn[-1], 10) == drawn[-1]
     assert asked == drawn
 
 
