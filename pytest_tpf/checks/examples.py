@@ -65,6 +65,7 @@ def _generated(step: Endpoint) -> list[Json]:
 def _borrowed(step: Endpoint, twin: Endpoint) -> list[Json]:
     """The changes that were drawn for the twin, made to this endpoint's own accepted item."""
     ours, theirs = step.item, twin.item
+    # A field that was not changed, or was changed to the value that it had, is the same object.
     return [
         {name: ours[name] if value is theirs.get(name, _ABSENT) else value for name, value in item.items()}
         for item in _generated(twin)

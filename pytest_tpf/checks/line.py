@@ -21,29 +21,15 @@ class Budget:
         self.max_calls = max_calls
         self.calls = 0
         self.throttled = 0
-        # Calls that another process may yet make.
-        self._lent = 0
         self.stopped = threading.Event()
         self._in_flight = threading.Semaphore(concurrency)
         self._lock = threading.Lock()
 
     def spend(self, calls: int = 1) -> None:
         with self._lock:
-            if self.max_calls is not None and self.calls + self._lent + calls > self.max_calls:
+            if self.max_calls is not None and self.calls + calls > self.max_calls:
                 raise CannotJudge(f"the cap of {self.max_calls} calls was reached. Raise max_calls.")
             self.calls += calls
-
-    def lend_half(self) -> int:
-        self._lent = (self.max_calls or 0) // 2
-        return self._lent
-
-    def count_lent(self, calls: int) -> None:
-        with self._lock:
-            self.calls += calls
-            self._lent -= calls
-
-    def end_loan(self) -> None:
-        self._lent = 0
 
     def refund_throttled(self) -> None:
         """A throttled call ran nothing and cost nothing."""

@@ -1,6 +1,5 @@
 """Lays out the embedded reference deployment: once for each wire that it speaks."""
 
-import gc
 import importlib
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,8 +12,6 @@ from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, REFERENCE, WireName,
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
 from pytest_tpf.targets.handler import HandlerTarget, TrustedHandlerTarget
-
-_NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def is_reference(spec: str) -> bool:
@@ -37,9 +34,6 @@ class ReferenceLayouts:
         self.spec = spec
         self.deployment = load_reference(spec)
         stack.callback(self.deployment.close)
-        # Not for other targets, whose garbage may hold replies of megabytes.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
         if has_own_pipeline:
             # What the settings say of the team's steps is not for these.
             ours = set(map(name_key, self.deployment.steps))

@@ -15,16 +15,21 @@ from pathlib import Path
 from pytest_tpf.checks.discovery import Discovery
 from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.line import Budget
+from pytest_tpf.checks.outcomes import CannotJudge
 from pytest_tpf.checks.plan import Task, in_running_order, whole_plan
 from pytest_tpf.checks.reference import is_reference
 from pytest_tpf.contract.shapes import WireName
-from pytest_tpf.report.model import Result
+from pytest_tpf.report.model import Outcome, Result
 from pytest_tpf.settings import Settings
 
 
-def wants_second_process(settings: Settings) -> bool:
-    is_limited = settings.dry_run or settings.max_calls is not None or settings.concurrency == 1
-    return any(map(is_reference, settings.target)) and not is_limited and _can_fork()
+def second_process(settings: Settings, folder: Path, stack: ExitStack) -> "SecondProcess | None":
+    """None where it is of no use, or could not keep to the settings."""
+    is_limited = settings.max_calls or settings.concurrency == 1 or settings.witness.listen
+    if any(map(is_reference, settings.target)) and not (settings.dry_run or is_limited) and _can_fork():
+        with suppress(OSError):
+            return SecondProcess(settings, folder, stack)
+    return None
 
 
 def _can_fork() -> bool:
@@ -58,28 +63,26 @@ class SecondProcess:
     def hand_over(self, tasks: Iterable[Task], budget: Budget) -> dict[str, Callable[[], Result]]:
         """For each task that it takes, by key, a function that gives the result. Call them in turn."""
         share = _share(tasks)
-        if share:
-            with suppress(OSError):
-                self._pipe.send(({task.key for task, _ in share}, budget.lend_half()))
+        with suppress(OSError):
+            self._pipe.send({task.key for task, _ in share})
+        return {task.key: partial(self._next_result, task, step, budget) for task, step in share}
 
-        def result_of(task: Task, step: Endpoint) -> Result:
-            try:
-                answer: tuple[Result, int, list[float]] = self._pipe.recv()
-            except (EOFError, OSError):
-                budget.end_loan()
-                return task.run()
-            result, calls, seconds = answer
-            budget.count_lent(calls)
-            _call_times(step).extend(seconds)
-            if task is share[-1][0]:
-                budget.end_loan()
-            return result
-
-        return {task.key: partial(result_of, task, step) for task, step in share}
+    def _next_result(self, task: Task, step: Endpoint, budget: Budget) -> Result:
+        try:
+            answer: tuple[Result, int, list[float]] = self._pipe.recv()
+        except (EOFError, OSError):
+            return task.run()
+        result, calls, seconds = answer
+        try:
+            budget.spend(calls)
+        except CannotJudge as why:
+            return task.result(Outcome.ERROR, str(why))
+        _call_times(step).extend(seconds)
+        return result
 
 
 def _share(tasks: Iterable[Task]) -> list[tuple[Task, Endpoint]]:
-    """About half of the work. An endpoint stays in one process, since its checks share calls."""
+    """About half of a run on every wire. An endpoint stays in one process, since its checks share calls."""
     return [
         (task, step)
         for task in in_running_order(tasks)
@@ -96,8 +99,7 @@ def _judge(settings: Settings, folder: Path, pipe: Connection) -> None:
     with ExitStack() as stack:
         discovery = Discovery(settings, folder, stack, lambda text: None)
         budget, plan = discovery.budget, whole_plan(discovery.discover())
-        keys, budget.max_calls = pipe.recv()
-        counted = 0
+        keys, counted = pipe.recv(), 0
         for task, step in _share(task for task in plan if task.key in keys):
             timed = len(_call_times(step))
             pipe.send((task.run(), budget.calls - counted, _call_times(step)[timed:]))

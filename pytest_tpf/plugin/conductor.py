@@ -14,7 +14,7 @@ from pytest_tpf.checks.discovery import Discovery
 from pytest_tpf.checks.plan import Task, whole_plan
 from pytest_tpf.checks.record import Record
 from pytest_tpf.checks.runner import Runner
-from pytest_tpf.checks.second_process import SecondProcess, wants_second_process
+from pytest_tpf.checks.second_process import SecondProcess, second_process
 from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin.collection import RESULT, CheckItem
 from pytest_tpf.plugin.startup import keeps_last_report
@@ -76,8 +76,7 @@ class Conductor:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self) -> Generator[None, object, object]:
         folder = self._config.invocation_params.dir
-        if wants_second_process(self._settings):
-            self._second = SecondProcess(self._settings, folder, self.stack)
+        self._second = second_process(self._settings, folder, self.stack)
         self._interrupt_on_sigterm()
         discovery = Discovery(self._settings, folder, self.stack, self._terminal.say)
         self.record.budget = discovery.budget

@@ -1,24 +1,31 @@
-"""Keeps Python's garbage collector from searching modules, which last, and a process that is about to end."""
+"""Searching modules and replies for garbage, and again at exit, would take a fifth of a run of the reference."""
 
-import atexit
 import gc
+import sys
+from pathlib import Path
 
 import pytest
 
+from pytest_tpf.contract.shapes import REFERENCE
+
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def holds_only_our_code(targets: list[str] | None) -> bool:
+    """What is frozen is never finalised, so a team's handler, or a program that calls pytest, would lose writes."""
+    program = Path(sys.argv[0])
+    is_pytest = program.stem == "pytest" or program.parts[-2:] == ("pytest", "__main__.py")
+    return is_pytest and [target.partition(":")[0] for target in targets or ()] == [REFERENCE]
+
 
 class SparingCollector:
-    """Only for a run of our suites alone, since a team's own tests may count on the collector."""
-
-    def __init__(self, config: pytest.Config) -> None:
-        config.add_cleanup(gc.enable)
-        config.add_cleanup(gc.unfreeze)
-        gc.disable()
-        atexit.register(gc.freeze)
+    def __init__(self) -> None:
+        gc.freeze()
+        gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         gc.freeze()
-        gc.enable()
 
     def pytest_sessionfinish(self) -> None:
         gc.freeze()

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin import COLLECTION_PLUGIN, given_options
-from pytest_tpf.plugin.garbage import SparingCollector
+from pytest_tpf.plugin.garbage import SparingCollector, holds_only_our_code
 
 
 def _raw_settings(folder: Path, file: str | None) -> tuple[dict[str, Any], Path]:
@@ -50,7 +50,8 @@ def prepare(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> No
     # A conftest.py is still needed where it defines an option that was given.
     if runs_suites_alone(config, namespace) and not parser.parse_known_and_unknown_args(args)[1]:
         namespace.noconftest = True
-        config.pluginmanager.register(SparingCollector(config), "tpf-garbage")
+        if holds_only_our_code(namespace.tpf_target):
+            config.pluginmanager.register(SparingCollector(), "tpf-garbage")
 
 
 def keeps_last_report(namespace: Any) -> bool:

@@ -27,6 +27,7 @@ Handler: TypeAlias = Callable[[Any, Any], Any]
 T = TypeVar("T")
 
 MAX_RESULT_BYTES = 6_291_556
+_TRACEBACK = "Traceback (most recent call last):\n"
 # Like the runtime's encoder, this takes a Decimal and bytes.
 _encoder = simplejson.JSONEncoder(ensure_ascii=False, allow_nan=True, namedtuple_as_object=False)
 
@@ -119,10 +120,10 @@ class HandlerTarget(InvokedTarget):
         try:
             result = self._function(event, context)
         except BaseException as error:
-            # As in the runtime, plain tuples: they leave out the lines of carets.
+            # As in the runtime, plain tuples. Carets would need ast.parse, which Python 3.11 breaks on threads.
             stack = traceback.extract_tb(error.__traceback__)[1:]
             frames = traceback.format_list([(at.filename, at.lineno or 0, at.name, at.line) for at in stack])
-            self._log.add("".join(traceback.format_exception(error)))
+            self._log.add("".join([_TRACEBACK, *frames, *traceback.format_exception_only(error)]))
             return _failure(type(error).__name__, str(error), context, frames)
         try:
             body = _encoder.encode(result)

@@ -221,10 +221,13 @@ def test_schemathesis_is_turned_off_only_where_no_test_could_use_it(tmp_path, pa
     assert f"active: {is_active}" in done.output
 
 
-def test_a_program_that_calls_pytest_gets_its_garbage_collector_back(tmp_path):
-    state = "(gc.isenabled(), gc.get_threshold())"
-    script = f"import gc, pytest; before = {state}\n"
-    script += f"assert pytest.main({list(REFERENCE)}) == 0\n"
-    script += "assert pytest.main(['--tpf-target=reference', '--tpf-depth=none']) != 0\n"
-    script += f"assert ({state}, gc.get_freeze_count()) == (before, 0)"
+def test_a_program_that_calls_pytest_keeps_its_garbage_collector_and_its_writes(tmp_path):
+    script = f"""
+import gc, pytest
+notes, before = open("notes.txt", "w"), (gc.get_threshold(), gc.get_freeze_count())
+def note(text): notes.write(text)
+assert pytest.main({list(REFERENCE)}) == 0
+note(str(before == (gc.get_threshold(), gc.get_freeze_count())))
+"""
     assert run(tmp_path, [sys.executable, "-c", script]).exit_code == 0
+    assert (tmp_path / "notes.txt").read_text() == "True"

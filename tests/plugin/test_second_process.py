@@ -1,7 +1,9 @@
 """The reference is judged in two processes, and the report must not show it."""
 
 import os
+import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -9,8 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tpf.checks.line import Budget
-from pytest_tpf.checks.outcomes import CannotJudge
 from support.running import environment, pytest_command, run_pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the second process")
@@ -40,9 +40,9 @@ Task.run = watched
 """
 
 
-def watched_run(folder, settings="", **variables):
+def watched_run(folder, settings="", before="", **variables):
     folder.mkdir(exist_ok=True)
-    (folder / "watcher.py").write_text(WATCHER)
+    (folder / "watcher.py").write_text(before + WATCHER)
     (folder / "pytest-tpf.toml").write_text(settings)
     done = run_pytest(folder, *FAULTY, *OPTIONS, **variables)
     processes, keys = zip(*map(str.split, (folder / "ran").read_text().splitlines()), strict=True)
@@ -91,16 +91,27 @@ def test_a_cap_on_calls_holds(tmp_path):
     assert done.report["calls"] == 100
 
 
-def test_lent_calls_count_against_the_ceiling_until_the_loan_ends():
-    budget = Budget(1, max_calls=10)
-    assert budget.lend_half() == 5
-    budget.count_lent(2)
-    budget.spend(5)
-    with pytest.raises(CannotJudge):
-        budget.spend()
-    budget.end_loan()
-    budget.spend(3)
-    assert budget.calls == 10
+def test_the_second_process_counts_towards_the_stated_ceiling(tmp_path):
+    low = "from pytest_tpf.checks import discovery\ndiscovery._CALLS_FOR_EACH_ENDPOINT['quick'] = 25\n"
+    done, processes = watched_run(tmp_path, before=low)
+    assert len(processes) == 2
+    assert done.report["calls"] <= int(re.search(r"ceiling: (\d+)", done.output)[1])
+    assert any("the cap of" in result["message"] for result in done.results("error"))
+
+
+def test_where_it_cannot_fork_one_process_does_it_all(tmp_path, alone):
+    refusing = "import os\ndef fork(): raise BlockingIOError\nos.fork = fork\n"
+    done, processes = watched_run(tmp_path, before=refusing)
+    assert len(processes) == 1
+    assert judgement(done) == judgement(alone)
+
+
+def test_a_witness_on_a_named_port_is_opened_once(tmp_path, alone):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    done, processes = watched_run(tmp_path, f'[witness]\nlisten = "127.0.0.1:{port}"')
+    assert len(processes) == 1
+    assert judgement(done) == judgement(alone)
 
 
 def is_running(process_id):
