@@ -5,10 +5,14 @@ from contextlib import suppress
 from pytest_tpf.api import (
     HTTP_WIRES,
     MUST,
+    REMOTE_WIRES,
+    SHOULD,
     Broken,
     CannotJudge,
     Endpoint,
+    Finding,
     Reply,
+    WireName,
     edge_replies,
     expect,
     headers,
@@ -19,6 +23,7 @@ from pytest_tpf.api import (
 from . import sources
 
 _YEAR_2100 = 4_102_444_800_000
+_REMOTE_CALLERS_SECONDS = 10
 
 
 @shared
@@ -79,6 +84,7 @@ def test_bounded(step: Endpoint) -> str:
     Why: A call that hangs holds a Lambda instance, is billed, and is retried while it still runs.
 
     Fix: Put a timeout on whatever the step waits for. If it is slow by nature, raise its timeout in the settings.
+    TPF waits 10 s for a receiver of envelopes, and for an operator whose step has no execution.timeoutMs.
     """
     # Odd inputs are the likeliest to hang a step. In a whole run they have been sent by now.
     with suppress(CannotJudge):
@@ -90,4 +96,16 @@ def test_bounded(step: Endpoint) -> str:
     if cause := step.line.left_alone():
         raise CannotJudge(cause)
     step.needs_accepted_call()
-    return f"its slowest call took {step.line.slowest(step.name):.2f} s of {step.timeout:g}"
+    slowest, patience = step.line.slowest(step.name) or 0, _callers_patience(step)
+    if patience and slowest > patience:
+        # A warning only, since the time holds our own way to the function, and any cold start.
+        expected = f"an answer within {patience:g} s, after which TPF's caller gives up"
+        finding = Finding(sent="the calls of this run", expected=expected, got=f"one after {slowest:.2f} s")
+        raise Broken([finding], level=SHOULD)
+    return f"its slowest call took {slowest:.2f} s of {step.timeout:g}"
+
+
+def _callers_patience(step: Endpoint) -> float | None:
+    if step.wire is WireName.OPERATOR and (declared := step.codec.step.timeout_ms):
+        return declared / 1000
+    return _REMOTE_CALLERS_SECONDS if step.wire in REMOTE_WIRES else None

@@ -124,6 +124,24 @@ def test_no_false_success(step: Endpoint) -> None:
         lambda reply: reply.reading.hidden_failure and f"{reply.http} with {reply.reading.hidden_failure}",
         "a failure's own status",
     )
+    if step.wire is WireName.OPERATOR and (blank := _blank_results(step)):
+        # It may be the step's way to say that it has no result.
+        raise Broken([blank[0].finding("a result, or a failure", "a success with no bytes")], level=SHOULD)
+
+
+def _blank_results(step: Endpoint) -> list[Reply]:
+    """Empty messages: from a step that gives no other, or for inputs that hold a value which it passes on."""
+    successes = [reply for reply in (step.accepted_reply, *edge_replies(step)) if reply.succeeded]
+    blank = [reply for reply in successes if not reply.response.body and not reply.items]
+    if blank == successes:
+        return blank
+    passed_on = {
+        name: value
+        for result in step.accepted_reply.items
+        for name, value in step.item.items()
+        if value and result.get(name) == value
+    }
+    return [reply for reply in blank if any(reply.call.payload.get(n) == v for n, v in passed_on.items())]
 
 
 @requirement(

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 from pytest_tpf.api import (
+    ENVELOPE_WIRES,
     HTTP_WIRES,
     MUST,
     PROTOBUF_WIRES,
-    REMOTE_WIRES,
     SHOULD,
     Broken,
     Call,
@@ -31,6 +31,11 @@ _OVERSIZED = 6000
 _UNPARSABLE = "soon"
 
 
+def _required(step: Endpoint) -> tuple[str, ...]:
+    """On rest and operator, TPF passes on the headers that it was given, and adds none."""
+    return headers.REQUIRED_HEADERS if step.wire in ENVELOPE_WIRES else ()
+
+
 def _is_turned_down(reply: Reply) -> bool:
     """A negative deadline may fairly be taken as one that has passed."""
     return reply.refused or (reply.http == 504 and reply.call.about.startswith(headers.DEADLINE))
@@ -40,14 +45,20 @@ def _is_turned_down(reply: Reply) -> bool:
 def test_optional(step: Endpoint) -> None:
     """A call is served without the headers that TPF may leave out.
 
-    Why: TPF's remote caller sends the deadline and the parent item id only when they are set. On rest its
-    orchestrator adds no dispatch header at all.
+    Why: TPF's remote caller sends the deadline and the parent item id only when they are set. On rest and operator
+    TPF adds no dispatch header at all, and passes on only those that the pipeline's own caller sent.
 
     Fix: Treat those headers as optional.
     """
     optional = headers.DISPATCH_HEADERS if step.wire is WireName.REST else headers.OPTIONAL_HEADERS
     calls = [step.accepted.without_header(*optional), *map(step.accepted.without_header, optional)]
     expect(step.call_all(step.sample(calls))).to_succeed()
+    if step.wire is WireName.OPERATOR:
+        bare = step.call(step.accepted.without_header(*headers.DISPATCH_HEADERS))
+        if not bare.served:
+            step.confirm_working()
+            # A warning only, since the guide has them refused, and a pipeline's callers may always send them.
+            raise Broken([bare.finding("success")], level=SHOULD)
 
 
 @requirement("headers.letter_case", MUST, source=sources.HTTP, wires=HTTP_WIRES)
@@ -76,12 +87,15 @@ def test_letter_case(step: Endpoint) -> None:
 
 @shared
 def missing(step: Endpoint) -> list[Reply]:
-    required = () if step.wire is WireName.REST else headers.REQUIRED_HEADERS
-    return step.call_all(map(step.accepted.without_header, step.sample(required)))
+    return step.call_all(map(step.accepted.without_header, step.sample(_required(step))))
 
 
 @requirement(
-    "headers.missing", SHOULD, source=sources.PROTOBUF_OVER_HTTP, wires=REMOTE_WIRES, must_on=PROTOBUF_WIRES
+    "headers.missing",
+    SHOULD,
+    source=sources.PROTOBUF_OVER_HTTP,
+    wires=ENVELOPE_WIRES,
+    must_on={WireName.ENVELOPE_PROTOBUF},
 )
 def test_missing(step: Endpoint) -> None:
     """A call that lacks a required dispatch header is refused with a 4xx.
@@ -110,8 +124,8 @@ def test_blank(step: Endpoint) -> None:
 
     Fix: Trim each value, and treat what is then empty as absent.
     """
-    if step.wire is not WireName.REST:
-        expect(blank(step)[: len(headers.REQUIRED_HEADERS)]).to_be_refused()
+    if required := _required(step):
+        expect(blank(step)[: len(required)]).to_be_refused()
     expect(blank(step)).not_to_crash()
 
 

@@ -67,7 +67,7 @@ def test_distinct_keys(step: Endpoint) -> None:
 
     Why: Whatever deduplicates downstream drops all but one of the items that share a key.
 
-    Fix: Put the input's key or trace id, and the item's position, into each key.
+    Fix: Put the input's key, and the item's position, into each key. The items of one run share a trace id.
     """
     earlier = set(_keys(step.accepted_reply))
 
@@ -79,7 +79,16 @@ def test_distinct_keys(step: Endpoint) -> None:
             (f"the key {key}, which another call's result has too" for key in keys if key in earlier), None
         )
 
-    expect(enveloped(step)).without(shared_key, "a key of its own for each item")
+    first = enveloped(step)
+    expect(first).without(shared_key, "a key of its own for each item")
+    # TPF itself keys many-to-many results by trace and position alone, since a trace has one such call.
+    if first.call.dispatch and not (step.shape.streams_in and step.shape.streams_out):
+        earlier = set(_keys(first))
+        dispatch = replace(first.call.dispatch, key=step.new_dispatch().key)
+        sibling = step.call(replace(step.accepted, about="another item of the same trace", dispatch=dispatch))
+        if not sibling.served:
+            raise Unverified("it refused another item of the same trace, so there were no keys to compare")
+        expect(sibling).without(shared_key, "a key of its own for each item")
     if step.shape.streams_out and len(enveloped(step).envelopes) < 2:
         raise Unverified(
             f"it gave one item only. Supply an input that gives several with --tpf-input={step.name}=FILE.json."

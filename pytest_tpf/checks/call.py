@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from pytest_tpf.contract.envelope import wrap
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.messages import Origin, Request, Response, header
@@ -11,6 +10,7 @@ from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.status import Status
 from pytest_tpf.report.model import Finding
 from pytest_tpf.wires.base import Change, Reading, set_header
+from pytest_tpf.wires.envelope import sent_envelopes
 
 if TYPE_CHECKING:
     from pytest_tpf.checks.endpoint import Endpoint
@@ -121,8 +121,8 @@ class Reply:
     def sent_envelopes(self) -> list[Json]:
         """The envelopes that the call's items went out in, on the wires that have them."""
         items = self.endpoint.items_of(self.call.payload)
-        model, dispatch = self.endpoint.input_type.name, self.call.dispatch
-        return [wrap(item, model, dispatch, index) for index, item in enumerate(items)] if dispatch else []
+        dispatch = self.call.dispatch
+        return sent_envelopes(items, self.endpoint.input_type, dispatch) if dispatch else []
 
     @property
     def status(self) -> Status | None:

@@ -16,7 +16,7 @@ from pytest_tpf.checks.subject import UncalledStep
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.messages import Origin
-from pytest_tpf.contract.shapes import ORCHESTRATOR, Shape, WireName
+from pytest_tpf.contract.shapes import ORCHESTRATOR, REMOTE_WIRES, Shape, WireName
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.pool import Pool
@@ -89,7 +89,7 @@ class Locator:
                 "To call it all the same, set skip = false under [steps.orchestrator]."
             )
             self._leave(step, Outcome.UNVERIFIED, reason)
-        elif own or not function.line.target.bare_events:
+        elif own or self._may_hold_orchestrator(function):
             downstream = list(self.endpoints)
             endpoint = self._locate(step, function, expected=own is not None)
             if endpoint:
@@ -100,6 +100,12 @@ class Locator:
                 )
                 endpoint.fans_out |= any(inner.shape.streams_out for inner in self.pipeline.steps)
                 make_repeatable(endpoint)
+
+    def _may_hold_orchestrator(self, function: Function) -> bool:
+        """A receiver of remote calls has none, though it may well answer at any path."""
+        wires = {endpoint.wire for endpoint in self.endpoints if endpoint.line is function.line}
+        is_receiver = bool(wires) and wires <= REMOTE_WIRES and not function.runs_tpf
+        return not (is_receiver or function.line.target.bare_events)
 
     def _leave(self, step: Step, outcome: Outcome, reason: str, target: str | None = None) -> None:
         shape = None if step.name in self.shapeless else step.shape

@@ -31,7 +31,7 @@ def wrap(payload: Json, model: str, dispatch: Dispatch, index: int = 0) -> Json:
         "idempotencyKey": key,
         "payload": payload,
         "occurredAt": Decimal(f"{dispatch.sent_at_ms * 10**6}E-9"),
-        "meta": {"functionName": "pytest-tpf", "stage": "invoke-step", "requestId": dispatch.execution_id},
+        "meta": {"functionName": "pytest-tpf", "stage": "invoke-step", "requestId": dispatch.correlation_id},
     }
 
 

@@ -10,6 +10,8 @@ JSON = "application/json"
 NDJSON = "application/x-ndjson"
 SSE = "text/event-stream"
 PROTOBUF = "application/x-protobuf"
+# Takes the place of Content-Encoding once a target has decompressed the body.
+DECOMPRESSED = "x-decompressed-from"
 
 
 def header(headers: Headers, name: str) -> str | None:

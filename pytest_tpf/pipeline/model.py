@@ -20,6 +20,8 @@ class Step:
     no_endpoint: str | None = None
     # Whether it is declared with `execution.mode: REMOTE`.
     remote: bool = False
+    # How long TPF waits for such a step, where `execution.timeoutMs` says.
+    timeout_ms: int | None = None
 
 
 @dataclass(frozen=True)

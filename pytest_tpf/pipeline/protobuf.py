@@ -3,12 +3,14 @@
 import base64
 import math
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from google.protobuf import json_format, message_factory
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, loads, show
 from pytest_tpf.pipeline.descriptors import (
@@ -53,6 +55,10 @@ class MessageCodec:
         message.DiscardUnknownFields()
         return len(message.SerializePartialToString()) != size
 
+    def mistyped_fields(self, data: bytes) -> list[str]:
+        """The declared fields that the bytes hold in another wire type. Protobuf sets those aside as unknown."""
+        return list(dict.fromkeys(_mistyped(self._parsed(data), self._type)))
+
     def _parsed(self, data: bytes) -> Any:
         try:
             return self._class.FromString(data)
@@ -63,6 +69,24 @@ class MessageCodec:
 def message_codec(type: PayloadType) -> MessageCodec:
     """Raises SetupError if the type's field numbers are unknown."""
     return MessageCodec(type)
+
+
+def _mistyped(message: Any, type: PayloadType) -> Iterator[str]:
+    members = type.variants or type.fields
+    set_aside: Any = UnknownFieldSet(message)
+    numbers = {unknown.field_number for unknown in set_aside}
+    for field in message.DESCRIPTOR.fields:
+        name, value = payload_name(field, members), getattr(message, field.name)
+        # A newer value of a closed enum is set aside too.
+        if field.number in numbers and not field.enum_type:
+            yield name
+        found = members.get(name, UNKNOWN)
+        if is_repeated(field):
+            parts, found = value.values() if is_map(field) else value, found.element
+        else:
+            parts = [value] if field.message_type and message.HasField(field.name) else []
+        for part in (part for part in parts if isinstance(part, Message)):
+            yield from (f"{name}.{inner}" for inner in _mistyped(part, _message_type(found)))
 
 
 def _message_type(found: FieldType) -> PayloadType:

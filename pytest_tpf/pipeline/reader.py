@@ -124,6 +124,7 @@ def _steps(root: Table, path: Path) -> tuple[Step, ...]:
             routes=() if _no_endpoint(row) else rest_routes(_name(row), shape, taken.java, given.java),
             no_endpoint=_no_endpoint(row),
             remote=_is_remote(row),
+            timeout_ms=_timeout_ms(row),
         )
         for row, shape, (taken, given) in zip(rows, shapes, named, strict=True)
     )
@@ -142,6 +143,11 @@ def _check_names(rows: list[Table]) -> None:
         if key in lines:
             raise row.error("name", f"the step on line {lines[key]} is also named '{_name(row)}'")
         lines[key] = row.line
+
+
+def _timeout_ms(row: Table) -> int | None:
+    text = row.table("execution").text("timeoutMs") or ""
+    return int(text) if re.fullmatch(r"[0-9]{1,10}", text) else None
 
 
 def _is_remote(row: Table) -> bool:

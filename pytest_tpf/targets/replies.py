@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable
 
-from pytest_tpf.contract.messages import Headers, NoAnswer, ReplyTooLarge, header
+from pytest_tpf.contract.messages import DECOMPRESSED, Headers, NoAnswer, ReplyTooLarge, header
 from pytest_tpf.targets.base import MAX_REPLY_BYTES
 
 _TOO_LARGE = f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB"
@@ -21,7 +21,7 @@ def read_body(headers: Headers, chunks: Iterable[bytes]) -> tuple[Headers, bytes
     if not body or encoding not in ("gzip", "x-gzip", "deflate"):
         return headers, bytes(body)
     kept = tuple(pair for pair in headers if pair[0].lower() not in ("content-encoding", "content-length"))
-    return kept, _decompress(bytes(body), encoding)
+    return (*kept, (DECOMPRESSED, encoding)), _decompress(bytes(body), encoding)
 
 
 def _decompress(data: bytes, encoding: str) -> bytes:

@@ -7,7 +7,7 @@ from typing import ClassVar, TypeAlias
 
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json
-from pytest_tpf.contract.messages import Request, Response
+from pytest_tpf.contract.messages import DECOMPRESSED, Request, Response, header
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.status import Status
 from pytest_tpf.pipeline.model import Step
@@ -87,3 +87,9 @@ def edit_body(edit: Callable[[bytes], bytes]) -> Change:
 
 def is_success(response: Response) -> bool:
     return 200 <= response.status < 300
+
+
+def unasked_compression(response: Response) -> str | None:
+    """TPF's remote callers use the JDK's HTTP client, which decompresses nothing."""
+    encoding = header(response.headers, DECOMPRESSED)
+    return encoding and f"a {encoding} body, which the caller neither asks for nor can read"

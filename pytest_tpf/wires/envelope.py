@@ -14,7 +14,9 @@ from pytest_tpf.contract.jsonvalue import Json, dumps, loads
 from pytest_tpf.contract.messages import JSON, PROTOBUF, Request, Response, header
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.status import status_from_json, status_from_protobuf
-from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
+from pytest_tpf.pipeline.types import PayloadType
+from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body, unasked_compression
+from pytest_tpf.wires.java_times import with_java_times
 from pytest_tpf.wires.json_body import (
     Unreadable,
     as_items,
@@ -31,18 +33,19 @@ from pytest_tpf.wires.protobuf_body import gateway_damage, read_failure
 _SENDER, _NOT_UTF8 = b'"functionName":"pytest-tpf"', b'"functionName":"\xff\xfe"'
 
 
+def sent_envelopes(items: list[Json], type: PayloadType, dispatch: Dispatch) -> list[Json]:
+    return [wrap(with_java_times(item, type), type.name, dispatch, index) for index, item in enumerate(items)]
+
+
 class EnvelopeJsonWire(Wire):
     name = WireName.ENVELOPE_JSON
     media_type: ClassVar[str] = JSON
 
     def request(self, payload: Json, dispatch: Dispatch) -> Request:
-        model = self.step.input.name
-        if self.step.shape.streams_in:
-            body = [wrap(item, model, dispatch, index) for index, item in enumerate(payload)]
-        else:
-            body = wrap(payload, model, dispatch)
+        streams_in = self.step.shape.streams_in
+        envelopes = sent_envelopes(payload if streams_in else [payload], self.step.input, dispatch)
         headers = (("content-type", self.media_type), ("accept", self.media_type), *dispatch.headers())
-        return Request("POST", self.path, headers, dumps(body))
+        return Request("POST", self.path, headers, dumps(envelopes if streams_in else envelopes[0]))
 
     def read(self, response: Response) -> Reading:
         # The caller picks its decoder by the reply's media type, and by its own protocol if there is none.
@@ -52,6 +55,8 @@ class EnvelopeJsonWire(Wire):
                 return read_failure(response)
             status = status_from_json(parse_or_none(response.body)) if self.media_type == JSON else None
             return Reading(False, status=status)
+        if flaw := unasked_compression(response):
+            return Reading(True, flaws=(flaw,))
         if is_protobuf and (status := status_from_protobuf(response.body)):
             return Reading(True, hidden_failure=str(status))
         value = None
@@ -70,8 +75,9 @@ class EnvelopeJsonWire(Wire):
         for envelope in envelopes:
             if flaws := tuple(envelope_flaws(envelope)):
                 return Reading(True, flaws=flaws, in_form=any(map(resembles_envelope, envelopes)))
-        # The caller takes an envelope with no payload, so that is no flaw of the framing.
-        payloads = [envelope["payload"] for envelope in envelopes if envelope.get("payload") is not None]
+        payloads = [envelope.get("payload") for envelope in envelopes]
+        if None in payloads:
+            return Reading(True, flaws=("an envelope with no payload, which a caller reads as no result",))
         return replace(read_dtos(payloads, self.step), envelopes=tuple(envelopes), in_form=True)
 
     def damages(self, payload: Json, keep: Collection[str] = ()) -> list[Damage]:
@@ -85,17 +91,18 @@ class EnvelopeJsonWire(Wire):
             return Damage(about, edit_body(edited), unreadable=False, in_framing=in_framing)
 
         def with_payload(item: Json) -> Callable[[Json], Json]:
-            return lambda envelope: {**envelope, "payload": item}
+            return lambda envelope: {**envelope, "payload": with_java_times(item, self.step.input)}
 
         mistyped = mistyped_items(payload[0] if streams_in else payload, self.step, keep)
         return [
             cardinality_damage(streams_in),
             *syntax_damages(),
-            # The bytes are in meta, so a reader that replaces them loses nothing of the input.
+            # The bytes are in meta, so a reader that replaces them, as TPF's does, loses nothing of the input.
             Damage(
                 "JSON that is not UTF-8",
                 edit_body(lambda body: body.replace(_SENDER, _NOT_UTF8, 1)),
                 unreadable=False,
+                in_framing=False,
             ),
             edit_first("a payload with no envelope", lambda envelope: envelope["payload"], in_framing=True),
             edit_first("a blank idempotencyKey", lambda envelope: {**envelope, "idempotencyKey": " "}),

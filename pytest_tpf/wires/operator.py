@@ -11,7 +11,7 @@ from pytest_tpf.contract.status import status_from_protobuf
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.protobuf import message_codec
-from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body
+from pytest_tpf.wires.base import Damage, Reading, Wire, edit_body, is_success, set_body, unasked_compression
 from pytest_tpf.wires.protobuf_body import (
     REPLACEMENT_CHARACTER,
     TEXT_DAMAGE,
@@ -50,7 +50,12 @@ class OperatorWire(Wire):
     def read(self, response: Response) -> Reading:
         if not is_success(response):
             return read_failure(response)
+        if flaw := unasked_compression(response):
+            return Reading(True, flaws=(flaw,))
         body = response.body
+        if not body and self.step.output.fields:
+            # The caller reads a message whose fields are all unset, which shows nothing of the output.
+            return Reading(True, in_form=response.media_type == PROTOBUF)
         try:
             item, is_foreign = self._output.decode(body), self._output.unknown_fields(body)
         except ValueError:
@@ -69,6 +74,8 @@ class OperatorWire(Wire):
         ):
             # Each one is a character of the result's own text.
             flaw = None
+        if item is not None and is_foreign and not flaw and (names := self._output.mistyped_fields(body)):
+            flaw = f"another protobuf type than the declared one in {', '.join(names)}, whose value the caller drops"
         if item is None or flaw:
             flaw = flaw or f"a body that is not a {self.step.output.name} message"
             return Reading(True, flaws=(flaw,), in_form=response.media_type == PROTOBUF)

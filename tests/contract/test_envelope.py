@@ -36,7 +36,7 @@ def test_what_we_send():
     first, second = wrap({"n": 1}, "In", DISPATCH), wrap({"n": 1}, "In", DISPATCH, 1)
     assert list(envelope_flaws(first)) == []
     assert (first["traceId"], first["occurredAt"]) == ("corr-1", Decimal("1798748551.818"))
-    assert first["meta"] == {"functionName": "pytest-tpf", "stage": "invoke-step", "requestId": "exec-1"}
+    assert first["meta"] == {"functionName": "pytest-tpf", "stage": "invoke-step", "requestId": "corr-1"}
     assert uuid.UUID(first["itemId"]) != uuid.UUID(second["itemId"])
     assert first == wrap({"n": 1}, "In", DISPATCH)
 

@@ -51,7 +51,10 @@ def shapes_callable(caller):
                 assert item["idempotencyKey"].strip()
 
 
-shapes_reply = shapes_callable
+def shapes_reply(caller):
+    shapes_callable(caller)
+    if caller.wire.startswith("envelope"):
+        assert caller.framed(note="")[0]["payload"]
 
 
 def shapes_types(caller):
@@ -93,6 +96,7 @@ def headers_optional(caller):
 def headers_letter_case(caller):
     headers = {name.upper(): value for name, value in dispatch_headers().items()}
     assert caller.send(headers=headers, events="v1").status == 200
+    assert caller.send(headers={**headers, "X-TPF-DEADLINE-EPOCH-MS": "1"}, events="v1").status == 504
 
 
 def headers_missing(caller):

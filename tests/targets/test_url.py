@@ -125,7 +125,7 @@ def test_an_endless_reply_and_a_gzip_bomb_take_bounded_memory(server, bomb):
 def test_gzip_is_read_only_if_it_is_whole(server):
     packed = gzip.compress(b"text")
     server.answer = Response(200, (("Content-Encoding", "gzip"),), packed)
-    assert send(server.url) == Response(200, (), b"text")
+    assert send(server.url) == Response(200, (("x-decompressed-from", "gzip"),), b"text")
     server.answer = Response(200, server.answer.headers, packed[:-4])
     with pytest.raises(NoAnswer, match="whole gzip"):
         send(server.url)

@@ -139,6 +139,7 @@ def test_which_are_past_reading(name, shape):
         unreadable = damage.about in PAST_READING or (damage.about == "no body" and not is_null)
         assert (damage.unreadable, damage.reads_as_null) == (unreadable, is_null), damage.about
         is_a_value = (" field " in damage.about or "blank" in damage.about) and "UTF-8" not in damage.about
+        is_a_value |= damage.about == "JSON that is not UTF-8"
         assert damage.in_framing is (not is_a_value), damage.about
         if damage.about in (CUT, TEXT) and name != "envelope-protobuf":
             with pytest.raises(json.JSONDecodeError):

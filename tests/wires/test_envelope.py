@@ -11,6 +11,7 @@ from support.wiring import DISPATCH, envelope, field, reply, status_bytes, wire
 AS_JSON, AS_PROTOBUF = wire("envelope-json"), wire("envelope-protobuf")
 EXPAND = wire("envelope-json", "UNARY_STREAMING")
 TEXT = json.dumps(envelope()).encode()
+NO_PAYLOAD = "an envelope with no payload, which a caller reads as no result"
 GOOD = Reading(True, ({"n": 1},), (envelope(),))
 
 
@@ -67,6 +68,8 @@ def test_a_flawed_bytes_value(body, flaw):
         (EXPAND, [envelope(), None], "null where an envelope is due", True),
         (EXPAND, list(range(1000)), "0 where an envelope is due", False),
         (AS_JSON, envelope(itemId=""), "an envelope with no itemId", True),
+        (AS_JSON, envelope(payload=None), NO_PAYLOAD, True),
+        (EXPAND, [envelope(), envelope(payload=None)], NO_PAYLOAD, True),
     ],
 )
 def test_a_flawed_success(on, body, flaw, in_form):

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import pytest
 
@@ -6,7 +7,7 @@ from pytest_tpf.contract.messages import JSON, PROTOBUF, Request
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.types import FieldType, PayloadType
 from pytest_tpf.wires.base import Reading
-from support.wiring import DISPATCH, field, reply, status_bytes, wire
+from support.wiring import DISPATCH, OUT, field, reply, status_bytes, wire
 
 OPERATOR = wire("operator")
 LIKE_A_STATUS = {
@@ -41,7 +42,11 @@ def test_the_caller_heeds_neither_media_type_nor_unknown_fields(media_type, text
 @pytest.mark.parametrize(("media_type", "in_form"), [(PROTOBUF, True), (JSON, False)])
 def test_an_empty_or_foreign_body_is_in_form_by_its_media_type(media_type, in_form):
     empty = OPERATOR.read(reply(b"", media_type))
-    assert (len(empty.items), empty.flaws, empty.in_form) == (1, (), in_form)
+    assert empty == Reading(True, in_form=in_form)
+    fieldless = wire("operator")
+    fieldless.step = replace(fieldless.step, output=PayloadType("Nothing"))
+    nothing = fieldless.read(reply(b"", media_type))
+    assert (len(nothing.items), nothing.in_form) == (1, in_form)
     flaws = ("a body that is not a Out message",)
     assert OPERATOR.read(reply({"n": 1}, media_type)) == Reading(True, flaws=flaws, in_form=in_form)
 
@@ -64,3 +69,28 @@ def test_bytes_may_hold_a_replacement_character():
 
 def test_a_failures_media_type_does_not_matter():
     assert OPERATOR.read(reply(status_bytes(14), "text/plain", 503)).status.code == "UNAVAILABLE"
+
+
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [
+        (b"\x08\x7f", "text"),
+        (b"\x08\x7f" + field(2, b"5") + b"\x08\x7e", "text, n"),
+        (field(3, b"\x08\x01"), "one.text"),
+        (field(4, b"\x10\x01") + field(4, field(2, b"5")) * 2, "many.n"),
+        (field(5, field(1, b"key") + field(2, b"\x08\x01")), "named.text"),
+        (field(3, field(9, b"new")) + field(6, field(1, b"key") + field(2, b"text")), None),
+    ],
+)
+def test_a_declared_field_of_another_type_is_lost(body, names):
+    inner = FieldType("message", reference="Out", catalog={"Out": OUT})
+    fields = {
+        **OUT.fields,
+        "one": replace(inner, number=3),
+        "many": FieldType("list", inner, number=4),
+        "named": FieldType("map", inner, number=5),
+        "labels": FieldType("map", FieldType("string"), number=6),
+    }
+    flaw = f"another protobuf type than the declared one in {names}, whose value the caller drops"
+    reading = wire("operator", output=PayloadType("Outer", fields)).read(reply(body, PROTOBUF))
+    assert reading.flaws == ((flaw,) if names else ())

@@ -1,12 +1,14 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pytest_tpf.contract.jsonvalue import dumps
 from pytest_tpf.contract.messages import JSON, NDJSON, PROTOBUF, SSE
+from pytest_tpf.contract.shapes import Shape
 from pytest_tpf.pipeline.strategies import payloads
 from pytest_tpf.pipeline.types import SCALAR_KINDS, FieldType, PayloadType
 from pytest_tpf.targets.base import MAX_REPLY_BYTES
+from pytest_tpf.wires.java_times import with_java_times
 from support.wiring import DISPATCH, EVERY_WIRE, envelope, field, reply, status_bytes, wire
 
 EVERY_KIND = PayloadType("All", {kind: FieldType(kind, number=n) for n, kind in enumerate(SCALAR_KINDS, 1)})
@@ -60,8 +62,10 @@ def echo(on, payload):
 @given(st.lists(payloads(EVERY_KIND), min_size=1, max_size=2), st.sampled_from([b"\n", b"\r", b"\r\n"]))
 def test_json_wires_read_back_what_they_write(items, end):
     for name in ("rest", "invoke", "envelope-json", "envelope-protobuf"):
-        assert echo(wire(name, "UNARY_UNARY", EVERY_KIND, EVERY_KIND), items[0]).items == (items[0],)
-        assert echo(wire(name, "STREAMING_STREAMING", EVERY_KIND, EVERY_KIND), items).items == tuple(items)
+        written = [with_java_times(item, EVERY_KIND) for item in items] if "envelope" in name else items
+        unary, streams = (wire(name, Shape.of(both, both), EVERY_KIND, EVERY_KIND) for both in (False, True))
+        assert dumps(echo(unary, items[0]).items) == dumps(written[:1])
+        assert dumps(echo(streams, items).items) == dumps(written)
     events = b"".join(b": note" + end + b"data:" + dumps(item) + end * 2 for item in items)
     assert wire("rest", "UNARY_STREAMING", EVERY_KIND, EVERY_KIND).read(reply(events, SSE)).items == tuple(
         items
@@ -72,6 +76,7 @@ def test_json_wires_read_back_what_they_write(items, end):
 @given(payloads(EVERY_KIND))
 def test_the_operator_wire_reads_back_what_it_writes(payload):
     on = wire("operator", input=EVERY_KIND, output=EVERY_KIND)
+    assume(on.request(payload, DISPATCH).body)
     (item,) = echo(on, payload).items
     for name in ("string", "int32", "int64", "bool", "bytes", "uuid", "decimal"):
         assert payload.get(name) is None or item[name] == payload[name]

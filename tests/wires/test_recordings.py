@@ -160,6 +160,7 @@ def test_our_request_has_the_real_callers_form(line):
     for sent_headers, sent in ((headers, ours), (real_headers, theirs)):
         first = sent[0] if isinstance(sent, list) else sent
         assert sent_headers["x-tpf-idempotency-key"] == first["idempotencyKey"]
+        assert first["meta"]["requestId"] == first["traceId"]
         assert (first["payloadModel"], first["payloadModelVersion"]) == ("In", "v1")
 
 
@@ -170,9 +171,12 @@ def test_we_judge_a_reply_as_the_real_caller_did(line):
 
     reading = wire(f"envelope-{line['protocol']}", line["shape"]).read(response)
 
-    assert (reading.succeeded and not reading.flaws and not reading.hidden_failure) == (returned is not None)
     envelopes = returned if isinstance(returned, list) else [returned] if returned else []
-    assert list(reading.items) == [each["payload"] for each in envelopes if each["payload"] is not None]
+    if any(each["payload"] is None for each in envelopes):
+        # The caller took it, and so lost the item.
+        returned, envelopes = None, []
+    assert (reading.succeeded and not reading.flaws and not reading.hidden_failure) == (returned is not None)
+    assert list(reading.items) == [each["payload"] for each in envelopes]
     assert [each["itemId"] for each in reading.envelopes] == [each["itemId"] for each in envelopes]
     if line["case"] in ("status 400", "status 503"):
         assert line["caller"]["error"].endswith(f"({reading.status.code}: {reading.status.message})")
