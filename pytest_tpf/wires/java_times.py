@@ -37,10 +37,9 @@ def _written(value: Json, found: FieldType) -> Json:
         return [_written(item, found.element) for item in value]
     if found.kind == "map" and isinstance(value, dict):
         return {key: _written(item, found.element) for key, item in value.items()}
-    return _time(value, found.kind) if found.kind in _TIME_KINDS and isinstance(value, str) else value
+    return _known_time(value, found.kind) if found.kind in _TIME_KINDS and isinstance(value, str) else value
 
 
-@functools.lru_cache
 def _time(text: str, kind: str) -> Json:
     if kind == "duration":
         return _duration(text)
@@ -58,6 +57,10 @@ def _time(text: str, kind: str) -> Json:
     # Seconds and nanoseconds are left off the end where they are zero.
     parts = (*moment.timetuple()[:6], int(fraction / _NANOSECOND))
     return parts if fraction else parts[: 6 if moment.second else 5]
+
+
+# The items of a long stream mostly repeat.
+_known_time = functools.lru_cache(_time)
 
 
 def _duration(text: str) -> Json:

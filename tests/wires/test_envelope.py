@@ -3,7 +3,7 @@ from codecs import BOM_UTF8
 
 import pytest
 
-from pytest_tpf.contract.messages import JSON, PROTOBUF
+from pytest_tpf.contract.messages import DECOMPRESSED, JSON, PROTOBUF, Response
 from pytest_tpf.contract.status import Status
 from pytest_tpf.wires.base import Reading
 from support.wiring import DISPATCH, envelope, field, reply, status_bytes, wire
@@ -91,3 +91,9 @@ def test_a_status_as_json_counts_on_the_json_wire_only():
     response = reply({"code": 3, "message": "no"}, JSON, 400)
     assert AS_JSON.read(response) == Reading(False, status=Status("INVALID_ARGUMENT", "no"))
     assert AS_PROTOBUF.read(response) == Reading(False)
+
+
+@pytest.mark.parametrize("name", ["envelope-json", "envelope-protobuf", "operator"])
+def test_a_remote_caller_cannot_read_a_compressed_body(name):
+    flaw = "a gzip body, which the caller neither asks for nor can read"
+    assert wire(name).read(Response(200, ((DECOMPRESSED, "gzip"),), TEXT)) == Reading(True, flaws=(flaw,))

@@ -2,7 +2,7 @@ import pytest
 
 from pytest_tpf.contract.jsonvalue import loads, show
 from pytest_tpf.pipeline.types import FieldType, PayloadType
-from pytest_tpf.wires.java_times import with_java_times
+from pytest_tpf.wires.java_times import _known_time, with_java_times
 from support.wiring import DISPATCH, wire
 
 # What `new ObjectMapper().findAndRegisterModules()` wrote, with the Jackson of TPF 26.4.4.
@@ -34,6 +34,11 @@ duration P1DT-1M 86340.000000000
 """
 DAY = FieldType("date")
 DATED = PayloadType("Dated", {"day": DAY, "n": FieldType("int32")})
+
+
+@pytest.fixture(autouse=True)
+def _forget_earlier_times():
+    _known_time.cache_clear()
 
 
 def written(value, found):
