@@ -38,9 +38,9 @@ def _framing(reply: Reply) -> str | None:
 
 
 def _results(step: Endpoint) -> list[Reply]:
-    """The accepted reply, then those to edge values, smallest first. TPF answers 204 for a null result."""
+    """The accepted reply, then those to edge values, the least changed first. TPF answers 204 for a null result."""
     others = (reply for reply in example_replies(step) if reply.served and not _is_null_result(reply))
-    return [step.accepted_reply, *sorted(others, key=lambda reply: len(reply.request.body))]
+    return [step.accepted_reply, *sorted(others, key=lambda reply: len(reply.call.about))]
 
 
 def _is_null_result(reply: Reply) -> bool:
@@ -67,7 +67,8 @@ def test_reply(step: Endpoint) -> str:
     Why: TPF's caller fails on any other form, or reads it as no result and carries on without the item.
 
     Fix: On rest, give one JSON object, server-sent events with no keep-alives (one-to-many) or NDJSON
-    (many-to-many). On the other wires, give an array for streaming output and one value otherwise.
+    (many-to-many). On the other wires, give an array for streaming output and one value otherwise. On the remote
+    wires, also put a payload in each envelope, keep to the declared protobuf types, and compress nothing.
     """
     expected = f"a {step.shape} reply on {step.wire}"
     expect(step.accepted_reply).without(_framing, expected)
