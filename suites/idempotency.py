@@ -69,30 +69,33 @@ def test_distinct_keys(step: Endpoint) -> None:
 
     Fix: Put the input's key, and the item's position, into each key. The items of one run share a trace id.
     """
-    earlier = set(_keys(step.accepted_reply))
+    first = enveloped(step)
+    _expect_own_keys(first, earlier=step.accepted_reply)
+    # TPF itself keys many-to-many results by trace and position alone, since a trace has one such call.
+    if first.call.dispatch and not (step.shape.streams_in and step.shape.streams_out):
+        dispatch = replace(first.call.dispatch, key=step.new_dispatch().key)
+        sibling = step.call(replace(step.accepted, about="another item of the same trace", dispatch=dispatch))
+        if not sibling.served:
+            raise Unverified("it refused another item of the same trace, so there were no keys to compare")
+        _expect_own_keys(sibling, earlier=first)
+    if step.shape.streams_out and len(first.envelopes) < 2:
+        raise Unverified(
+            f"it gave one item only. Supply an input that gives several with --tpf-input={step.name}=FILE.json."
+        )
+
+
+def _expect_own_keys(later: Reply, earlier: Reply) -> None:
+    taken = set(_keys(earlier))
 
     def shared_key(reply: Reply) -> str | None:
         keys = _keys(reply)
         if len(set(keys)) < len(keys):
             return f"{len(keys)} items with {len(set(keys))} keys between them: {show(keys)}"
         return next(
-            (f"the key {key}, which another call's result has too" for key in keys if key in earlier), None
+            (f"the key {key}, which another call's result has too" for key in keys if key in taken), None
         )
 
-    first = enveloped(step)
-    expect(first).without(shared_key, "a key of its own for each item")
-    # TPF itself keys many-to-many results by trace and position alone, since a trace has one such call.
-    if first.call.dispatch and not (step.shape.streams_in and step.shape.streams_out):
-        earlier = set(_keys(first))
-        dispatch = replace(first.call.dispatch, key=step.new_dispatch().key)
-        sibling = step.call(replace(step.accepted, about="another item of the same trace", dispatch=dispatch))
-        if not sibling.served:
-            raise Unverified("it refused another item of the same trace, so there were no keys to compare")
-        expect(sibling).without(shared_key, "a key of its own for each item")
-    if step.shape.streams_out and len(enveloped(step).envelopes) < 2:
-        raise Unverified(
-            f"it gave one item only. Supply an input that gives several with --tpf-input={step.name}=FILE.json."
-        )
+    expect(later).without(shared_key, "a key of its own for each item")
 
 
 @requirement("idempotency.lineage", MUST, source=sources.TRANSPORT, wires=ENVELOPE_WIRES)
@@ -144,9 +147,8 @@ def test_isolation(step: Endpoint) -> None:
     own = {reply.request: text for reply, (_, text) in zip(replies, marks, strict=True)}
 
     def strangers(reply: Reply) -> list[str]:
-        return [
-            text for text in own.values() if text != own[reply.request] and text in show(list(reply.items))
-        ]
+        shown = show(list(reply.items))
+        return [text for text in own.values() if text != own[reply.request] and text in shown]
 
     served = [reply for reply in replies if reply.served]
     if len(served) < 2:
