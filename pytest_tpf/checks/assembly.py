@@ -7,10 +7,10 @@ from pathlib import Path
 from pytest_tpf.checks.layout import Layout, Opener, target_specs
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.outputs import is_outputs_file, with_outputs_expanded
-from pytest_tpf.checks.reference import ReferenceLayouts, is_reference
+from pytest_tpf.checks.reference import ReferenceLayouts
 from pytest_tpf.checks.witness import Witness
 from pytest_tpf.checks.witnessing import new_witness, step_url_variables
-from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR
+from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, is_reference
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.protobuf import with_descriptor_set

@@ -9,9 +9,8 @@ from typing import Any
 from pytest_tpf.checks.layout import Layout
 from pytest_tpf.checks.line import Line
 from pytest_tpf.checks.packaged import Packaged
-from pytest_tpf.checks.reference import is_reference
 from pytest_tpf.checks.subject import Subject
-from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE
+from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, is_reference
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.artifact import Artifact, read_artifact
 from pytest_tpf.pipeline.model import Pipeline

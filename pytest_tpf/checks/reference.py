@@ -14,10 +14,6 @@ from pytest_tpf.settings import BuildSettings, EventForm, Settings, StepSettings
 from pytest_tpf.targets.handler import HandlerTarget, TrustedHandlerTarget
 
 
-def is_reference(spec: str) -> bool:
-    return spec.partition(":")[0] == REFERENCE
-
-
 def load_reference(spec: str) -> Any:
     """The deployment that `reference` or `reference:FAULT` names. It shares no code, nor types, with us."""
     module = importlib.import_module("pytest_tpf.fixtures.reference")

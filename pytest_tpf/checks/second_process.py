@@ -17,8 +17,7 @@ from pytest_tpf.checks.endpoint import Endpoint
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.outcomes import CannotJudge
 from pytest_tpf.checks.plan import Task, in_running_order, whole_plan
-from pytest_tpf.checks.reference import is_reference
-from pytest_tpf.contract.shapes import WireName
+from pytest_tpf.contract.shapes import WireName, is_reference
 from pytest_tpf.report.model import Outcome, Result
 from pytest_tpf.settings import Settings
 

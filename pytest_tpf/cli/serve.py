@@ -11,9 +11,9 @@ from pathlib import Path
 from pytest_tpf.checks.layout import Opener, target_specs
 from pytest_tpf.checks.line import Budget
 from pytest_tpf.checks.readiness import wait_until_ready
-from pytest_tpf.checks.reference import is_reference, load_reference
+from pytest_tpf.checks.reference import load_reference
 from pytest_tpf.contract.messages import Request, Response
-from pytest_tpf.contract.shapes import REFERENCE, split_named
+from pytest_tpf.contract.shapes import REFERENCE, is_reference, split_named
 from pytest_tpf.errors import SetupError
 from pytest_tpf.settings_file import load_settings
 from pytest_tpf.targets.base import SERVE_PORT

@@ -62,3 +62,7 @@ def split_named(option: str) -> tuple[str | None, str]:
     """Read `VALUE` or `STEP=VALUE`."""
     match = re.fullmatch(r"([\w -]+)=(.*)", option, re.DOTALL)
     return (slug(match[1]) or match[1], match[2]) if match else (None, option)
+
+
+def is_reference(target: str) -> bool:
+    return target.partition(":")[0] == REFERENCE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tpf.contract.shapes import REFERENCE
+from pytest_tpf.contract.shapes import is_reference
 
 _NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -15,7 +15,7 @@ def holds_only_our_code(targets: list[str] | None) -> bool:
     """What is frozen is never finalised, so a team's handler, or a program that calls pytest, would lose writes."""
     program = Path(sys.argv[0])
     is_pytest = program.stem == "pytest" or program.parts[-2:] == ("pytest", "__main__.py")
-    return is_pytest and [target.partition(":")[0] for target in targets or ()] == [REFERENCE]
+    return is_pytest and targets is not None and len(targets) == 1 and is_reference(targets[0])
 
 
 class SparingCollector:

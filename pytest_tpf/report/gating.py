@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from pytest_tpf.contract.shapes import ORCHESTRATOR, REFERENCE
+from pytest_tpf.contract.shapes import ORCHESTRATOR, is_reference
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.grouping import Places
 from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report, Result, StepRecord, Verdict
@@ -94,7 +94,7 @@ def _remarks(reports: Sequence[Report], results: Sequence[Result]) -> Iterator[s
     called = {step.name for step in steps if not step.not_called}
     for name, reason in {step.name: step.not_called for step in steps if step.name not in called}.items():
         yield f"Not called: {name}: {reason}"
-    if any((step.target or "").partition(":")[0] == REFERENCE for step in steps):
+    if any(is_reference(step.target or "") for step in steps):
         yield "This is the built-in reference deployment, and says nothing of yours."
     if called and ORCHESTRATOR not in {step.name for step in steps}:
         yield "No orchestrator was judged."

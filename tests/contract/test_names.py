@@ -6,7 +6,16 @@ import pytest
 from pytest_tpf.contract.headers import epoch_ms
 from pytest_tpf.contract.messages import Response, header
 from pytest_tpf.contract.requirements import Level, Requirement
-from pytest_tpf.contract.shapes import ALL_WIRES, PROTOBUF_WIRES, Shape, WireName, name_key, slug, split_named
+from pytest_tpf.contract.shapes import (
+    ALL_WIRES,
+    PROTOBUF_WIRES,
+    Shape,
+    WireName,
+    is_reference,
+    name_key,
+    slug,
+    split_named,
+)
 from support.wiring import DISPATCH
 
 
@@ -67,3 +76,8 @@ def test_times_are_in_milliseconds(monkeypatch):
 def test_the_first_header_counts():
     headers = (("Content-Type", "Text/Plain ; a=b; c=d"), ("content-type", "other"))
     assert (Response(200, headers).media_type, header(headers, "accept")) == ("text/plain", None)
+
+
+def test_which_targets_are_the_reference():
+    assert all(map(is_reference, ["reference", "reference:K1", "reference:a:b"]))
+    assert not any(map(is_reference, ["", "references", "app:reference"]))
