@@ -238,7 +238,7 @@ class Jvm(Section):
     java_home: FilePath | None = None
     """A JDK, 17 or later and no older than the zip's classes. Default: `JAVA_HOME`, else the `java` on `PATH`."""
     memory_mb: Annotated[int, Field(ge=128, le=10_240)] = 1024
-    """The most heap for one instance."""
+    """The function's memory size. As on Lambda, the heap gets about 85% of it."""
     start_timeout: Seconds = 120
     """Seconds to wait for an instance to start."""
 

@@ -4,14 +4,18 @@ import re
 from importlib.resources import files
 
 HARDENING_FILE = "TpfHardening.java"
-HOST_FILE = "TpfHost.java"
 PROBE_FILE = "TpfProbe.java"
 PROBE_PACKAGE = "tpfprobe"
 PROBE_FORMS = ("http", "handler")
 
 
-def host_source() -> str:
-    return _read("host", HOST_FILE)
+def host_sources() -> dict[str, str]:
+    """The host and its agent, by their files' names."""
+    return {
+        name: _read(folder, name)
+        for folder in ("host", "agent")
+        for name in sorted(file.name for file in (files("pytest_tpf.fixtures") / folder).iterdir())
+    }
 
 
 def hardening_source() -> str:

@@ -24,6 +24,7 @@ class Answer(IntEnum):
     RETURNED = 1
     THREW = 2
     NOT_RUN = 3
+    THREW_FATALLY = 4
 
 
 class Exited(Exception):

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tpf.errors import SetupError
-from pytest_tpf.shipped_java import HOST_FILE, host_source
 
 # What Quarkus 3 needs, and the host is written in.
 OLDEST_VERSION = 17
@@ -31,6 +30,8 @@ class Jdk:
     version: int
     # What chose it: a setting, JAVA_HOME or PATH.
     chosen_by: str
+    # Its vendor and full version, which change when it is updated in place.
+    build: str
 
     def tool(self, name: str) -> str:
         if found := shutil.which(name, path=self.home / "bin"):
@@ -46,31 +47,22 @@ class Jdk:
                 f"{self.version}. {_HOW_TO_CHOOSE}"
             )
 
-    def compile(self, file_name: str, source: str, class_path: Sequence[Path] = ()) -> dict[str, bytes]:
-        """The class files, by their paths. Raises `SetupError` with javac's complaints."""
-        with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as name:
-            folder = Path(name)
-            (folder / file_name).write_text(source, encoding="utf-8")
-            # Only the one file is compiled, and nothing in the jars is run.
-            options = ["-proc:none", "-sourcepath", name, "-encoding", "UTF-8", "-nowarn"]
+    def compile(self, sources: Mapping[str, str], output: Path, class_path: Sequence[Path]) -> None:
+        """`sources` are by their files' names. Raises `SetupError` with javac's complaints."""
+        with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as folder:
+            for name, source in sources.items():
+                Path(folder, name).write_text(source, encoding="utf-8")
+            # Only these files are compiled, and nothing in the jars is run.
+            options = ["-proc:none", "-sourcepath", folder, "-encoding", "UTF-8", "-nowarn"]
             options += ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-Duser.language=en"]
-            path = os.pathsep.join(map(str, class_path)) or name
-            done = _run([self.tool("javac"), *options, "-cp", path, "-d", name, file_name], folder)
-            if done.returncode:
-                errors = dict.fromkeys(re.findall(r"error: (.+)", done.stdout)) or [done.stdout.strip()]
-                raise SetupError(f"javac cannot compile {file_name}: {'; '.join(errors)[:400]}")
-            return {
-                file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.class")
-            }
+            options += ["-cp", os.pathsep.join(map(str, class_path)), "-d", str(output)]
+            done = self.run("javac", *options, *(str(Path(folder, name)) for name in sources))
+        if done.returncode:
+            errors = dict.fromkeys(re.findall(r"error: (.+)", done.stdout)) or [done.stdout.strip()]
+            raise SetupError(f"javac cannot compile {', '.join(sources)}: {'; '.join(errors)[:400]}")
 
-    def host_classes(self) -> Mapping[str, bytes]:
-        with _preparing:
-            return _host_classes(self)
-
-
-@functools.cache
-def _host_classes(jdk: Jdk) -> Mapping[str, bytes]:
-    return jdk.compile(HOST_FILE, host_source())
+    def run(self, tool: str, *arguments: str) -> "subprocess.CompletedProcess[str]":
+        return _run([self.tool(tool), *arguments])
 
 
 def find_jdk(setting: Path | None) -> Jdk:
@@ -97,14 +89,14 @@ def _described(java: str, chosen_by: str) -> Jdk:
         raise SetupError(
             f"{java}, from {chosen_by}, does not run: {' '.join(said.split())[:300]} {_HOW_TO_CHOOSE}"
         )
-    return Jdk(Path(home[1].strip()), int(version[1]), chosen_by)
+    build = " ".join(re.findall(r"java\.(?:vendor|runtime\.version) = (.+)", said))
+    return Jdk(Path(home[1].strip()), int(version[1]), chosen_by, build)
 
 
-def _run(command: list[str], folder: Path | None = None) -> "subprocess.CompletedProcess[str]":
+def _run(command: list[str]) -> "subprocess.CompletedProcess[str]":
     try:
         return subprocess.run(
             command,
-            cwd=folder,
             env={name: value for name, value in os.environ.items() if name not in _OPTION_VARIABLES},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

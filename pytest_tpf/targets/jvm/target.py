@@ -99,10 +99,14 @@ class JvmTarget(InvokedTarget):
             except Exited as how:
                 instance.stop()
                 return Response(502, origin=Origin.PLATFORM, cause=f"the function's JVM {how}")
+            if kind is Answer.THREW_FATALLY:
+                instance.stop()
         if kind is Answer.NOT_RUN:
             cause = f"the step cannot be failed on cue: {body.decode(errors='replace')}"
             return Response(400, origin=Origin.PLATFORM, cause=cause)
-        return threw(body, function_error(body) or "") if kind is Answer.THREW else returned(body or b"null")
+        return (
+            returned(body or b"null") if kind is Answer.RETURNED else threw(body, function_error(body) or "")
+        )
 
     def reproduce(self, request: Request, *, anonymous: bool = False) -> str:
         return serve_line(request, self._options.served_as or self.label)
@@ -157,10 +161,10 @@ class JvmTarget(InvokedTarget):
                 raise Unreachable(f"{self.label} has not been started", was_sent=False)
             if self._instance:
                 self._instance.stop()
-            home = self._task.new_home()
-            self._log = self._log or home.with_suffix(".log")
+            tmp = self._task.new_tmp()
+            self._log = self._log or tmp.with_suffix(".log")
             started = time.perf_counter()
-            self._instance = instance = self._task.start(self._handler_class, home, self._log)
+            self._instance = instance = self._task.start(self._handler_class, tmp, self._log)
         seconds = self._options.jvm.start_timeout
         try:
             kind, body = instance.wait_for_start(seconds, MAX_RESULT_BYTES)

@@ -14,24 +14,32 @@ from pytest_tpf.build.properties import Configuration, Unknown
 from pytest_tpf.errors import SetupError
 from pytest_tpf.settings import Jvm
 from pytest_tpf.targets.gateway_events import ACCOUNT
+from pytest_tpf.targets.jvm.host_jar import host_jar
 from pytest_tpf.targets.jvm.instance import Instance
 from pytest_tpf.targets.jvm.jdk import Jdk
 from pytest_tpf.targets.quarkus import ON_LOOPBACK
 
 _REGION = "us-east-1"
+_TOOL_OPTIONS = "JAVA_TOOL_OPTIONS"
 _LAMBDAS_TASK_ROOT = re.compile(r"/var/task(?![\w.-])")
 # Programs cannot be found without the first, nor sockets opened on Windows without the second.
 _INHERITED = ("PATH", "SYSTEMROOT")
 # Those of Lambda's Java runtimes, and a small first heap, since a laptop runs several.
 _JVM_OPTIONS = (
-    "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
     "-Xms48m",
-    "--add-opens=java.base/java.util=ALL-UNNAMED",
+    "--add-opens=java.base/java.io=ALL-UNNAMED",
     "-Djava.net.preferIPv4Stack=true",
     "-Dfile.encoding=UTF-8",
+    "-Dline.separator=\n",
+    "-Duser.language=en",
+    "-Duser.country=US",
 )
+_COLLECTOR = re.compile(r"-XX:\+Use(Serial|Parallel|G1|Z|Shenandoah|Epsilon)GC")
+# A word of JAVA_TOOL_OPTIONS, as the JVM reads it: quotes hold spaces, and a backslash is itself.
+_OPTION = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
 
 
 class Task:
@@ -46,6 +54,9 @@ class Task:
         self._folder = Path(self._temporary.name)
         self._root = self._folder / "task"
         self._added = self._folder / "added"
+        self._host = self._folder / "host.jar"
+        # Empty, so that no credentials lie in it.
+        self._home = self._folder / "home"
 
     def unpack(self) -> None:
         try:
@@ -54,7 +65,8 @@ class Task:
                 for entry in archive.infolist():
                     if not entry.is_dir() and entry.external_attr >> 16 & 0o111:
                         (self._root / entry.filename).chmod(0o755)
-            _write(self._folder / "host", self._jdk.host_classes())
+            self._home.mkdir()
+            self._host.write_bytes(host_jar(self._jdk, self._artifact.path.parent))
         except OSError as error:
             raise SetupError(
                 f"cannot unpack {self._artifact.label} in {self._folder}: {error.strerror}"
@@ -62,51 +74,57 @@ class Task:
 
     def add_class(self, file_name: str, source: str) -> None:
         """Compile a file against the function's own jars, and put it on the class path."""
-        _write(self._added, self._jdk.compile(file_name, source, [self._root, self._root / "lib" / "*"]))
+        self._jdk.compile({file_name: source}, self._added, [self._root, self._root / "lib" / "*"])
 
-    def new_home(self) -> Path:
-        """A folder that stands for an instance's /tmp and its user's home, where no credentials lie."""
+    def new_tmp(self) -> Path:
+        """A folder that stands for an instance's /tmp."""
         return Path(tempfile.mkdtemp(dir=self._folder))
 
-    def start(self, handler_class: str, home: Path, log: Path) -> Instance:
-        return Instance(partial(self._command, handler_class, home), self._variables(home), self._root, log)
+    def start(self, handler_class: str, tmp: Path, log: Path) -> Instance:
+        command = partial(self._command, handler_class, tmp)
+        return Instance(command, self._variables(handler_class), self._root, log)
 
     def remove(self) -> None:
         self._temporary.cleanup()
 
-    def _command(self, handler_class: str, home: Path, port: int) -> list[str]:
-        properties = {
-            "user.home": home,
-            "java.io.tmpdir": home,
-            "pytest-tpf.arn": f"arn:aws:lambda:{_REGION}:{ACCOUNT}:function:function",
-        }
-        # Lambda's, and not this machine's. JAVA_TOOL_OPTIONS is weaker than these, so they yield to it.
-        usual = {"user.language": "en", "user.country": "US"}
-        usual |= {} if "TZ" in self._environment else {"user.timezone": "UTC"}
-        chosen = self._environment.get("JAVA_TOOL_OPTIONS", "")
-        properties |= {name: value for name, value in usual.items() if f"-D{name}=" not in chosen}
+    def _command(self, handler_class: str, tmp: Path, port: int) -> list[str]:
+        # The JVM would let our options overrule these, and start their agents before ours.
+        words = _OPTION.findall(self._moved(self._environment.get(_TOOL_OPTIONS, "")))
+        chosen = [_QUOTED.sub(r"\2", word) for word in words]
         return [
             self._jdk.tool("java"),
+            f"-Xbootclasspath/a:{self._host}",
+            f"-javaagent:{self._host}={self._host}",
             *_JVM_OPTIONS,
-            f"-Xmx{self._settings.memory_mb}m",
-            *(f"-D{name}={value}" for name, value in properties.items()),
-            *("-cp", str(self._folder / "host"), "TpfHost"),
+            *([] if any(map(_COLLECTOR.fullmatch, chosen)) else ["-XX:+UseSerialGC"]),
+            *([] if "TZ" in self._environment else ["-Duser.timezone=UTC"]),
+            f"-Xmx{_heap_kb(self._settings.memory_mb)}k",
+            *chosen,
+            f"-Duser.home={self._home}",
+            f"-Djava.io.tmpdir={tmp}",
+            f"-Dpytest-tpf.arn=arn:aws:lambda:{_REGION}:{ACCOUNT}:function:function",
+            *("-cp", str(self._host), "TpfHost"),
             *map(str, (port, self._folder, handler_class, self._root, self._added)),
         ]
 
-    def _variables(self, home: Path) -> dict[str, str]:
+    def _variables(self, handler_class: str) -> dict[str, str]:
         """None of this shell's, and so none of its credentials."""
-        given = {name: self._moved(value) for name, value in self._environment.items()}
+        given = {
+            name: self._moved(value) for name, value in self._environment.items() if name != _TOOL_OPTIONS
+        }
         return {
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
-            "HOME": str(home),
+            "HOME": str(self._home),
             "LANG": "C.UTF-8",
+            "_HANDLER": f"{handler_class}::handleRequest",
             "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_EXECUTION_ENV": f"AWS_Lambda_java{self._jdk.version}",
             "AWS_REGION": _REGION,
             "AWS_DEFAULT_REGION": _REGION,
             "AWS_LAMBDA_FUNCTION_NAME": "function",
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(self._settings.memory_mb),
+            "AWS_LAMBDA_INITIALIZATION_TYPE": "on-demand",
             "AWS_LAMBDA_LOG_GROUP_NAME": "/aws/lambda/function",
             "AWS_LAMBDA_LOG_STREAM_NAME": "[$LATEST]pytest-tpf",
             "LAMBDA_TASK_ROOT": str(self._root),
@@ -130,7 +148,6 @@ class Task:
         return _LAMBDAS_TASK_ROOT.sub(lambda _: self._root.as_posix(), text)
 
 
-def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+def _heap_kb(memory_mb: int) -> int:
+    """Lambda's runtime holds back 15% of a 512 MB function, and 243 MB of a 4 GB one."""
+    return round(max(memory_mb * 0.85, memory_mb - 243) * 1024)

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,3 +19,24 @@ def repository(tmp_path_factory):
     done = subprocess.run(["mvn", *options, *goals], cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
+
+
+def installed_jdks():
+    """Those in TPF_JDKS, which is a list like PATH, else the default one."""
+    return [Path(home) for home in os.environ.get("TPF_JDKS", "").split(os.pathsep) if home] or [None]
+
+
+@pytest.fixture(scope="session", params=installed_jdks(), ids=lambda home: home.name if home else "jdk")
+def java_home(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def plain_zip(tmp_path_factory):
+    """./plain as a function.zip, with a file data/old.txt in it."""
+    root = tmp_path_factory.mktemp("plain") / "root"
+    sources = Path(__file__).with_name("plain").glob("*.java")
+    subprocess.run(["javac", "--release", "17", "-d", root, *sources], check=True)
+    (root / "data").mkdir()
+    (root / "data/old.txt").write_text("old")
+    return shutil.make_archive(root.with_name("function"), "zip", root)

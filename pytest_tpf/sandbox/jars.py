@@ -1,0 +1,124 @@
+"""Gets a library's jar through the team's own Maven or Gradle, so that their mirror and credentials apply."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tpf.errors import SetupError
+from pytest_tpf.sandbox.cache import cache_folder, cached
+
+_MOST_SECONDS = 600
+_COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+_GRADLE_BUILD = """\
+repositories { mavenCentral() }
+configurations { wanted }
+dependencies { wanted '%s@jar' }
+tasks.register('fetch', Copy) { from configurations.wanted; into 'out' }
+"""
+
+
+@dataclass(frozen=True)
+class Jar:
+    group: str
+    artifact: str
+    version: str
+    sha256: str
+
+    @property
+    def coordinates(self) -> str:
+        return f"{self.group}:{self.artifact}:{self.version}"
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.artifact}-{self.version}.jar"
+
+
+ASM = Jar("org.ow2.asm", "asm", "9.9.1", "6f3828a215c920059a5efa2fb55c233d6c54ec5cadca99ce1b1bdd10077c7ddd")
+
+
+def get_jar(jar: Jar, project: Path) -> bytes:
+    """`project` is any folder of the team's build. Raises `SetupError`."""
+    content = cached(jar.file_name, lambda: _already_here(jar) or _downloaded(jar, project))
+    if not _is_genuine(jar, content):
+        raise SetupError(
+            f"{cache_folder() / jar.file_name} is not {jar.coordinates}: its SHA-256 differs. Remove it."
+        )
+    return content
+
+
+def _is_genuine(jar: Jar, content: bytes) -> bool:
+    return hashlib.sha256(content).hexdigest() == jar.sha256
+
+
+def _already_here(jar: Jar) -> bytes | None:
+    maven = Path.home().joinpath(".m2", "repository", *jar.group.split("."), jar.artifact, jar.version)
+    gradle = Path(
+        os.environ.get("GRADLE_USER_HOME") or Path.home() / ".gradle", "caches", "modules-2", "files-2.1"
+    )
+    files = (
+        *maven.glob(jar.file_name),
+        *(gradle / jar.group / jar.artifact / jar.version).glob(f"*/{jar.file_name}"),
+    )
+    return next((content for file in files if _is_genuine(jar, content := file.read_bytes())), None)
+
+
+def _downloaded(jar: Jar, project: Path) -> bytes:
+    tool = next(_build_tools(project), None)
+    cause = "there is no mvnw, gradlew, mvn or gradle"
+    if tool:
+        with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as name:
+            folder = Path(name)
+            cause = _run(*tool, jar, folder)
+            if (file := folder / "out" / jar.file_name).exists():
+                if _is_genuine(jar, content := file.read_bytes()):
+                    return content
+                cause = f"the jar that {tool[0]} gave has another SHA-256 than {jar.sha256}"
+    raise SetupError(
+        f"cannot get {jar.coordinates}, which is needed once to run a zip on your JDK: {cause}. "
+        f"If this machine is offline, copy {jar.file_name} from Maven Central to {cache_folder()}."
+    )
+
+
+def _build_tools(project: Path) -> Iterator[tuple[str, Path]]:
+    """Each with the folder to run it in, where the build's own repositories are known."""
+    folders = (project.resolve(), *project.resolve().parents)
+    for folder in folders:
+        for wrapper in ("mvnw", "gradlew"):
+            if found := shutil.which(wrapper, path=folder):
+                yield found, folder
+    for name in ("mvn", "gradle"):
+        if found := shutil.which(name):
+            yield found, next((folder for folder in folders if (folder / "pom.xml").exists()), project)
+
+
+def _run(tool: str, build_folder: Path, jar: Jar, folder: Path) -> str:
+    """Has the jar put in `folder`/out, and says why if that failed."""
+    if Path(tool).name.startswith("gradle"):
+        (folder / "settings.gradle").touch()
+        (folder / "build.gradle").write_text(_GRADLE_BUILD % jar.coordinates)
+        arguments = ["--no-daemon", "--quiet", "--project-dir", str(folder), "fetch"]
+    else:
+        arguments = ["--batch-mode", "--quiet", "--non-recursive", _COPY_GOAL]
+        arguments += [f"-Dartifact={jar.coordinates}", f"-DoutputDirectory={folder / 'out'}"]
+    try:
+        done = subprocess.run(
+            [tool, *arguments],
+            cwd=build_folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=_MOST_SECONDS,
+            check=False,
+        )
+    except OSError as error:
+        return f"cannot run {tool}: {error.strerror}"
+    except subprocess.TimeoutExpired:
+        return f"{tool} did not end within {_MOST_SECONDS} s"
+    return f"{tool} said: {' '.join(done.stdout.split())[:400]}"
