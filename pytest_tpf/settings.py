@@ -178,7 +178,8 @@ class StepSettings(Section):
     """Whether to send it generated inputs and long streams. Default: on for a step, off for a deployed
     orchestrator."""
     side_effects: bool = False
-    """It charges, mails or ships, so it gets at most 15 calls that can take effect."""
+    """It charges, mails or ships, so it gets at most 15 calls that can take effect. Default: whether its cardinality
+    is `SIDE_EFFECT`. If its name says that it does, the run stops until this is set."""
     count_effects: Texts = ()
     """A command that prints how often it has acted, as a list of words. It implies `side_effects`."""
     stateless: bool | None = None
@@ -293,6 +294,7 @@ class Settings(Section):
     seed: int = 0
     depth: Depth = Depth.STANDARD
     strict: bool = False
+    harmless: bool = False
     dry_run: bool = False
     requirements: FilePaths = ()
     """Files or folders with requirements of your own, which then run with no path on the command line."""
@@ -303,8 +305,8 @@ class Settings(Section):
     ready_timeout: Seconds = 30
     """Seconds to wait for a function to answer at all."""
     max_calls: PositiveInt | None = None
-    """The cap on calls. Reaching it makes the run incomplete. Throttled calls, and those that an orchestrator
-    makes, do not count. Default: it grows with the steps and the depth, and is printed at the start."""
+    """The cap on calls. Reaching it makes the run incomplete. Calls that AWS says it throttled, and those that
+    an orchestrator makes, do not count. Default: it grows with the steps and the depth, and is printed at the start."""
     concurrency: Annotated[int, Field(ge=1, le=64)] = 8
     """The most calls in flight."""
     max_stream_items: Annotated[int, Field(ge=4, le=100_000)] = 1000

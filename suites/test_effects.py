@@ -151,9 +151,12 @@ def _how(step: Endpoint) -> str:
 def _seen_in_replies(step: Endpoint, call: Call) -> str:
     first = _first(step, call)
     marks = _marks_of_an_effect(step, [first, step.accepted_reply])
-    rounds = [[first, step.call(as_retry(first))], _together(step, call)]
-    raise_worst(found for replies in rounds for found in (_acted_again(replies, marks), _crashed(replies)))
-    if not marks and rounds[0][1].served:
+    retry = step.call(as_retry(first))
+    # Each round is judged before the next, for which no calls may be left.
+    raise_worst([_acted_again([first, retry], marks), _crashed([first, retry])])
+    together = _together(step, call)
+    raise_worst([_acted_again(together, marks), _crashed(together)])
+    if not marks and retry.served:
         raise Unverified(
             "nothing in its reply shows whether it has acted again. Give a command that counts its effects as "
             f"count_effects under [steps.{step.name}]."
@@ -168,11 +171,13 @@ def _counted(step: Endpoint, call: Call) -> str:
             "count_effects printed no higher number after a call that was served. Check what it counts."
         )
     retries, again = _effects_of(step, lambda: [step.call(as_retry(first))], due=1)
-    together, effects = _effects_of(step, lambda: _together(step, call), due=once * step.can_overlap)
-    found = [_crashed([first, *retries]), _crashed(together)]
-    for replies, total in (([first, *retries], once + again), (together, effects)):
-        if total > once:
-            got = f"count_effects rose by {total}, where one call makes it rise by {once}"
-            found.append(Broken([replies[-1].finding("no second effect", got, after=replies[:-1])]))
-    raise_worst(found)
+    _expect_one_effect([first, *retries], once + again, once)
+    _expect_one_effect(*_effects_of(step, lambda: _together(step, call), due=once * step.can_overlap), once)
     return _how(step)
+
+
+def _expect_one_effect(replies: list[Reply], total: int, once: int) -> None:
+    raise_worst([_crashed(replies)])
+    if total > once:
+        got = f"count_effects rose by {total}, where one call makes it rise by {once}"
+        raise Broken([replies[-1].finding("no second effect", got, after=replies[:-1])])

@@ -27,7 +27,7 @@ from pytest_tpf.pipeline.conformance import mismatches, undeclared_fields
 
 from . import sources
 from .support import stock
-from .support.edge_inputs import edge_replies, example_replies, failing_inputs
+from .support.edge_inputs import declared_failures, edge_replies, example_replies
 from .support.failures import asked_for_status, logged_failures, malformed, malformed_in
 from .support.on_cue import swallowed_failure
 
@@ -123,14 +123,16 @@ def test_no_false_success(step: Endpoint) -> None:
 
     Fix: Let a failure reach the status: a 4xx or 5xx, or an exception from a native handler.
     """
+    failing, unsent = declared_failures(step)
+    if failing:
+        expect(failing).that(lambda reply: not reply.succeeded, "a failure, as failing_inputs declares")
+    if unsent:
+        raise unsent
+    # What is in the log is judged first, since a step with side effects is refused the calls below.
+    _expect_no_hidden_failure(step.replies)
     if broken := malformed_in(step, lambda damage: damage.unreadable):
         expect(broken).that(lambda reply: not reply.succeeded, "a failure")
-    if failing := failing_inputs(step):
-        expect(failing).that(lambda reply: not reply.succeeded, "a failure, as failing_inputs declares")
-    expect(dict.fromkeys([*malformed(step), *edge_replies(step), *step.replies])).without(
-        lambda reply: reply.hidden_failure and f"{reply.http} with {reply.hidden_failure}",
-        "a failure's own status",
-    )
+    _expect_no_hidden_failure([*malformed(step), *edge_replies(step)])
     if empty := [reply for reply in step.replies if _is_swallowed(reply)]:
         got = "a success with no result. That is usually recoverWithNull(), or a catch that returns an empty object."
         raise Broken(
@@ -153,6 +155,14 @@ def _is_swallowed(reply: Reply) -> bool:
         return False
     usual, sent = step.accepted_reply.output, reply.input
     return any(values == sent.get(name) and isinstance(values[0], str) for name, values in usual.items())
+
+
+def _expect_no_hidden_failure(replies: list[Reply]) -> None:
+    if replies:
+        expect(replies).without(
+            lambda reply: reply.hidden_failure and f"{reply.http} with {reply.hidden_failure}",
+            "a failure's own status",
+        )
 
 
 def _blank_results(step: Endpoint) -> list[Reply]:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pytest_tpf.api import MUST, Broken, Call, Endpoint, Only, Reply, WireName, requirement
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, mapped_texts, show, walk
 from pytest_tpf.contract.values import meaning
-from pytest_tpf.discovery.examples import expected_status, items_in
+from pytest_tpf.discovery.examples import answered_examples, expected_status, items_in
 from pytest_tpf.pipeline.types import FieldType
 from pytest_tpf.report.model import Finding
 from pytest_tpf.report.text import counted
 from pytest_tpf.settings import Example
 
 from . import sources
+from .support.team_cases import sent_in_turn
 
 
 @requirement(
@@ -27,15 +28,19 @@ def test_expected(step: Endpoint) -> str:
 
     Fix: Mend the step, or the example if the rule has changed.
     """
-    examples = step.settings.examples
-    calls = [
-        Call(step.payload_of(items_in(one.input)), one.name or f"example {number}", may_act=True)
-        for number, one in enumerate(examples, start=1)
-    ]
+    examples, answered = dict(enumerate(step.settings.examples, start=1)), answered_examples(step)
+    calls = {
+        number: Call(step.payload_of(items_in(one.input)), one.name or f"example {number}")
+        for number, one in examples.items()
+        if number not in answered
+    }
     # In turn, since a later example may rest on an earlier one.
-    replies = [step.call(call) for call in calls]
-    if findings := [found for pair in zip(examples, replies, strict=True) if (found := _miss(*pair))]:
+    replies, unsent = sent_in_turn(step, calls.values())
+    answered |= zip(calls, replies, strict=False)
+    if findings := [found for n in sorted(answered) if (found := _miss(examples[n], answered[n]))]:
         raise Broken(findings)
+    if unsent:
+        raise unsent
     return f"{counted(len(examples), 'example')} held"
 
 

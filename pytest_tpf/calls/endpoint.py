@@ -27,6 +27,7 @@ from pytest_tpf.contract.secrets import secret_fields
 from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName
 from pytest_tpf.contract.values import Columns, columns
 from pytest_tpf.generate.rules import constrained
+from pytest_tpf.pipeline.acting import calls_are_real
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.report.model import Finding
 from pytest_tpf.settings import StepSettings
@@ -84,7 +85,8 @@ class Endpoint(Subject):
             for name, rule in settings.fields.items()
             if rule.unique
         ]
-        self.effects = EffectCosts({self.run.effect_budget(self.name): 1} if settings.acts else {})
+        is_rationed = settings.acts and calls_are_real(self.run.settings, self.name)
+        self.effects = EffectCosts({self.run.effect_budget(self.name): 1} if is_rationed else {})
         # The endpoints of all the steps on this wire, in the pipeline's order.
         self.pipeline_steps: list[Endpoint] = []
         # For the orchestrator: the endpoint of the first step, if that one was called.
@@ -257,7 +259,7 @@ class Endpoint(Subject):
             # Any call but one that cannot be read may make a faulty step act.
             unreadable = (damage.name for damage in self.damages(call.payload) if damage.unreadable)
             if not call.malformation or call.malformation not in unreadable:
-                self.effects.spend(call.may_act)
+                self.effects.spend(self.name, call.may_act)
         return self.run.log.new_case(self.label, call)
 
     def _checked(self, replies: list[Reply | None]) -> list[Reply | None]:

@@ -47,7 +47,7 @@ class Function:
             limits.spend()
             recorded = self._send(case, request, timeout)
         if recorded.origin is Origin.THROTTLE:
-            limits.refund_throttled()
+            limits.count_throttled(refund=recorded.was_turned_away)
         return recorded
 
     def relay(self, case: Case, request: Request, timeout: float) -> RecordedCall:

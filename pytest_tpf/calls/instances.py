@@ -16,7 +16,7 @@ def fresh_instance(step: Endpoint) -> Iterator[Endpoint]:
     """The step on an instance that has been sent nothing, not even a health request. Do not nest it."""
     step.needs_accepted_call()
     # Ends the check, before anything is started, for a step whose calls are rationed.
-    step.effects.spend(is_worth_it=False)
+    step.effects.spend(step.name, is_worth_it=False)
     with _room, closing(step.function.target.fresh_instance()) as target:
         step.run.limits.check_running()
         function = Function(target, step.run)

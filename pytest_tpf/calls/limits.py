@@ -36,10 +36,9 @@ class CallLimits:
                 raise CannotJudge(f"the cap of {self.max_calls} calls was reached. Raise max_calls.")
             self.calls += calls
 
-    def refund_throttled(self) -> None:
-        """A throttled call ran nothing and cost nothing."""
+    def count_throttled(self, refund: bool) -> None:
         with self._lock:
-            self.calls -= 1
+            self.calls -= refund
             self.throttled += 1
 
     def check_running(self) -> None:

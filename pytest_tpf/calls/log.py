@@ -70,6 +70,12 @@ class RecordedCall:
         return self._response.origin if self._response else None
 
     @property
+    def was_turned_away(self) -> bool:
+        """Whether the platform throttled it, so that it ran nothing and cost nothing."""
+        response = self._response
+        return response is not None and response.origin is Origin.THROTTLE and not response.may_be_apps
+
+    @property
     def request_bytes(self) -> int:
         return len(self._request_body)
 

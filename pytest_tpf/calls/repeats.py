@@ -53,10 +53,17 @@ class Repeater:
         started, strikes = time.monotonic(), Counter[object]()
         while self._is_doubtful(recorded := self.send()):
             self.failures.append(recorded)
-            if not (self.is_safe_to_repeat or did_not_run(recorded)) or self._is_final_timeout(recorded):
+            may_repeat = self.is_safe_to_repeat or did_not_run(recorded)
+            if recorded.origin is Origin.THROTTLE and not may_repeat:
+                self._slow_down_for(recorded)
+                raise CannotJudge(
+                    f"{self.function.target.label} answered 429, which may be a gateway's or the app's own. The "
+                    "call has side effects and may have run, so it was not sent again. Raise the rate limit."
+                )
+            if not may_repeat or self._is_final_timeout(recorded):
                 return self._settle(recorded, confirmed=False)
             self._slow_down_for(recorded)
-            control_works = not did_not_run(recorded) and self._control_works(recorded)
+            control_works = not _must_wait(recorded) and self._control_works(recorded)
             if control_works:
                 started = time.monotonic()
                 strikes[_kind(recorded)] += 1
@@ -95,7 +102,7 @@ class Repeater:
         if recorded.status is None:
             return isinstance(recorded.no_answer, Unreachable | TimedOut)
         if recorded.origin not in _APPS_OWN:
-            return did_not_run(recorded) or (recorded.origin is Origin.PLATFORM and recorded.status >= 500)
+            return _must_wait(recorded) or (recorded.origin is Origin.PLATFORM and recorded.status >= 500)
         kind = self.suspect(recorded) if recorded.status >= 500 or recorded.status == 429 else None
         # An orchestrator words a step's own failure and a lost call to it alike.
         is_ambiguous = self.calls_others and self.function.run.limits.has_met_trouble
@@ -137,7 +144,7 @@ class Repeater:
 
     def _slow_down_for(self, recorded: RecordedCall) -> None:
         if recorded.origin is Origin.THROTTLE or (recorded.status in _THROTTLING and len(self.failures) == 1):
-            self.function.run.limits.slow_down(1.6 if did_not_run(recorded) else 1.25, recorded.started_at)
+            self.function.run.limits.slow_down(1.6 if _must_wait(recorded) else 1.25, recorded.started_at)
         elif recorded.status in _THROTTLING and recorded not in self.failures:
             self.function.run.limits.slow_down(1.6, recorded.started_at)
 
@@ -187,7 +194,11 @@ def gateways_wording(function: Function, codec: Wire, recorded: RecordedCall) ->
 
 def did_not_run(recorded: RecordedCall) -> bool:
     failure = recorded.no_answer
-    return recorded.origin is Origin.THROTTLE or (isinstance(failure, Unreachable) and not failure.was_sent)
+    return recorded.was_turned_away or (isinstance(failure, Unreachable) and not failure.was_sent)
+
+
+def _must_wait(recorded: RecordedCall) -> bool:
+    return recorded.origin is Origin.THROTTLE or did_not_run(recorded)
 
 
 def _why_nothing_came(recorded: RecordedCall, seconds: float) -> str:

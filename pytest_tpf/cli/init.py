@@ -18,11 +18,10 @@ from pytest_tpf.build.properties import DEFAULT_PROFILE, LOCAL_PROFILES
 from pytest_tpf.build.repository import Sources, find_sources, find_zips, shown
 from pytest_tpf.contract.shapes import ORCHESTRATOR
 from pytest_tpf.errors import SetupError
-from pytest_tpf.pipeline.acting import undeclared_actors
+from pytest_tpf.pipeline.acting import irreversible_action, may_act
 from pytest_tpf.pipeline.model import QUEUED_KINDS, Pipeline
 from pytest_tpf.pipeline.reader import read_pipeline
 from pytest_tpf.report.text import inert
-from pytest_tpf.settings import Settings
 from pytest_tpf.settings_file import FILE_NAME, find_settings_file
 
 _OUTPUTS = "outputs.json"
@@ -76,8 +75,9 @@ class _Survey:
         return cls(folder, pipeline, reason, artifacts, find_sources(folder))
 
     @property
-    def actors(self) -> dict[str, str]:
-        return undeclared_actors(self.pipeline.steps, Settings()) if self.pipeline else {}
+    def actors(self) -> list[str]:
+        steps = self.pipeline.steps if self.pipeline else ()
+        return [step.name for step in steps if may_act(step.name) and not step.is_side_effect]
 
     @property
     def pipeline_file(self) -> str | None:
@@ -219,5 +219,8 @@ def _cautions(survey: _Survey) -> Iterator[str]:
             yield "  Build with -Dtpf.build.platform=FUNCTION -Dtpf.build.transport=REST, which override it."
         for step in (step for step in pipeline.steps if step.kind in QUEUED_KINDS):
             yield f"{step.name} is of the kind {step.kind}, which cannot run on Lambda."
-    for name, why in survey.actors.items():
-        yield f"{name} may act on the world: {why}. If it does, switch on its side_effects = true in {FILE_NAME}."
+    for name in survey.actors:
+        if action := irreversible_action(name):
+            yield f"{name} {action}, going by its name. No run calls it until its side_effects is set in {FILE_NAME}."
+        else:
+            yield f"{name} may act on the world. If it does, switch on its side_effects = true in {FILE_NAME}."

@@ -44,7 +44,7 @@ class Origin(StrEnum):
     # A gateway or Lambda answered instead: no permission, no route, too large, a dead runtime.
     # With a 5xx the function may have run, or been throttled: such an answer seldom says which.
     PLATFORM = "platform"
-    # The platform refused for now. The call is known not to have run, so it is safe to send again.
+    # The call was refused for now. Unless `Response.may_be_apps`, it is known not to have run.
     THROTTLE = "throttle"
 
 
@@ -59,6 +59,8 @@ class Response:
     # For a function that was invoked: the size of its whole result, and the time that Lambda says it bills.
     result_bytes: int | None = field(default=None, compare=False)
     billed_ms: int | None = field(default=None, compare=False)
+    # For throttling that nothing shows to be the platform's: the app may have run, and answered 429 itself.
+    may_be_apps: bool = field(default=False, compare=False)
 
     @property
     def media_type(self) -> str:

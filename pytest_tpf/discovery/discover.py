@@ -10,6 +10,7 @@ from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.discovery.build import find_build
+from pytest_tpf.discovery.consent import cautions, require_consent
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.discovery.description import describe
 from pytest_tpf.discovery.layout import Layout
@@ -23,6 +24,7 @@ from pytest_tpf.discovery.step_settings import check_step_settings, given_inputs
 from pytest_tpf.discovery.targets import Targets
 from pytest_tpf.discovery.witnessing import connect
 from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.acting import with_declared_effects
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.protobuf import with_descriptor_set
 from pytest_tpf.pipeline.reader import find_pipeline, read_pipeline
@@ -48,7 +50,7 @@ class Discovery:
         self._repository = None
         if self._targets.repository:
             self._repository = built = BuiltRepository.read(self._targets, settings, folder)
-            settings = built.settings_for(settings)
+            settings = built.settings_for(with_declared_effects(settings, built.pipeline))
         self.run = stack.enter_context(closing(Run(settings)))
         self._settings = settings
         self._folder = folder
@@ -60,6 +62,7 @@ class Discovery:
 
     def discover(self) -> Deployment:
         declared = self._declared_pipeline()
+        self._settings = self.run.settings = with_declared_effects(self._settings, declared)
         with _about_the_old_release():
             self._old.read()
         targets = self._targets.resolved(self._settings, declared, self._folder)
@@ -83,6 +86,8 @@ class Discovery:
         inputs = given_inputs(self._settings, pipeline, shapeless)
         self.run.secrets.update(secrets_in(self._settings, inputs.values()))
         self._state_ceiling(pipeline, layouts)
+        for line in cautions(pipeline.step_names, layouts[0], self._settings):
+            self._say(line)
         place = layouts[0].own_place(PROBE)
         probe = Probe(self.run, place.function, place.route) if place else Probe(self.run)
         deployment = Deployment(pipeline, self.run, others={PROBE: probe, BUILD: build})
@@ -122,6 +127,8 @@ class Discovery:
             # A mistake that can be told now should not wait for functions to start.
             check_step_settings(self._settings, targets.functions, declared)
             given_inputs(self._settings, declared)
+        # Before any function is started: a native handler runs its step on the events that detect its form.
+        require_consent(declared.step_names if declared else layouts[0].named, layouts[0], self._settings)
         orchestrators = [place.function for layout in layouts if (place := layout.own_place(ORCHESTRATOR))]
         functions = [function for layout in layouts for function in layout.functions]
         functions = [function for function in functions if not function.target.starts_on_first_use]
@@ -132,6 +139,7 @@ class Discovery:
         self._wait_for(() if self._opener.witness else orchestrators)
         pipeline, shapeless = describe(declared, layouts[0], self._settings)
         check_step_settings(self._settings, targets.functions, pipeline)
+        require_consent(pipeline.step_names, layouts[0], self._settings)
         return pipeline, shapeless
 
     def _wait_for(self, functions: Iterable[Function]) -> None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from pytest_tpf.calls.effects import MOST_EFFECTS
+from pytest_tpf.calls.endpoint import Endpoint
+from pytest_tpf.calls.reply import Reply
 from pytest_tpf.contract.jsonvalue import Json, dotted, walk
 from pytest_tpf.discovery.inputs import Input
 from pytest_tpf.errors import SetupError, unknown_name
@@ -9,6 +12,8 @@ from pytest_tpf.generate.rules import as_json, constrained
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.settings import Example, StepSettings
+
+_CALLS_TO_SEARCH = 3
 
 
 def items_in(value: object) -> list[Json]:
@@ -24,13 +29,31 @@ def expected_status(example: Example, output: PayloadType) -> int | str | None:
     return expect if isinstance(expect, int | str) else None
 
 
-def example_inputs(step: Step, settings: StepSettings) -> Iterator[Input]:
+def example_inputs(step: Step, settings: StepSettings, whose: str = "") -> Iterator[Input]:
     """Those that the step is expected to serve."""
     for number, example in enumerate(settings.examples, start=1):
         status = expected_status(example, step.output)
         if status is None or (isinstance(status, int) and status < 300):
             is_stream = isinstance(example.input, list)
-            yield Input(tuple(items_in(example.input)), f"example {number}", is_stream=is_stream or None)
+            yield Input(
+                tuple(items_in(example.input)), f"{whose}example {number}", is_stream=is_stream or None
+            )
+
+
+def answered_examples(step: Endpoint) -> dict[int, Reply]:
+    """By number, those that the search for an accepted call has sent, where a second call would act again."""
+    latest = {reply.call.about: reply for reply in step.replies} if step.effects else {}
+    abouts = {n: f"a valid call (example {n})" for n in range(1, len(step.settings.examples) + 1)}
+    return {number: latest[about] for number, about in abouts.items() if about in latest}
+
+
+def hold_calls_for_team_cases(step: Endpoint, is_before_search: bool = False) -> None:
+    """The search for an accepted call starts with the examples that should succeed, and gets a few calls anyway."""
+    own = step.settings
+    cases = len(own.examples) + len(step.sample(own.failing_inputs))
+    if is_before_search:
+        cases = min(cases - len(list(example_inputs(step.codec.step, own))), MOST_EFFECTS - _CALLS_TO_SEARCH)
+    step.effects.hold(step.name, cases - len(answered_examples(step)))
 
 
 def check_examples(step: Step, settings: StepSettings, shape_is_known: bool) -> None:

@@ -18,7 +18,7 @@ from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.edits import Malform
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.shapes import OPERATOR_WIRES, ORCHESTRATOR, REMOTE_WIRES, Shape, WireName
-from pytest_tpf.discovery.examples import example_inputs
+from pytest_tpf.discovery.examples import example_inputs, hold_calls_for_team_cases
 from pytest_tpf.discovery.inputs import Input, Outputs, inputs_like, likely_inputs
 from pytest_tpf.discovery.layout import Layout, Place
 from pytest_tpf.discovery.orchestrator import (
@@ -161,6 +161,7 @@ class Locator:
             items = next(iter(self._inputs(step, settings, []))).items
             candidates[0].discovered.first_guess = candidates[0].ruled(candidates[0].payload_of(items))
         else:
+            hold_calls_for_team_cases(candidates[0], is_before_search=True)
             endpoint = search.run(self._inputs(step, settings, search.answers))
             # A front for bare events may refuse a rest call outright, as it does NDJSON.
             suspect = endpoint or next((one for one in candidates if not one.path), None)
@@ -177,6 +178,7 @@ class Locator:
                 self._outputs.add(step, endpoint.accepted_reply.items)
         if endpoint:
             self.endpoints.append(endpoint)
+            hold_calls_for_team_cases(endpoint)
         return endpoint
 
     def _named_wire(self, step: str) -> WireName | None:
@@ -234,7 +236,7 @@ class Locator:
             return [given]
         examples = list(example_inputs(step, settings))
         if step in self.pipeline.steps[:1] and (whole := self.pipeline.orchestrator):
-            examples += example_inputs(whole, self._settings.for_step(ORCHESTRATOR))
+            examples += example_inputs(whole, self._settings.for_step(ORCHESTRATOR), "the orchestrator's ")
         return chain(examples, self._guesses(step, settings, answers))
 
     def _guesses(self, step: Step, settings: StepSettings, answers: list[Reply]) -> Iterable[Input]:

@@ -21,6 +21,7 @@ from pytest_tpf.discovery.layout import Place
 from pytest_tpf.discovery.repeatable import make_repeatable, with_new_ids
 from pytest_tpf.discovery.search import is_web_page
 from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.acting import irreversible_action, undeclared_actors
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.recording.model import Behaviour
@@ -122,14 +123,14 @@ class OldRelease:
         names = set(map(name_key, [*deployment.step_names, ORCHESTRATOR, PROBE]))
         removed = [name for name in elsewhere.targets.functions if name and name_key(name) not in names]
         for step in deployment.endpoints:
-            if reason := _why_not_to_call(step, elsewhere):
+            if reason := _why_not_to_call(step, deployment, elsewhere):
                 step.old = Unverified(reason)
             elif place := elsewhere.ready_place(step.name, step.wire):
                 step.old = self._located(step, place, run)
             else:
                 step.old = Unverified(f"its old release has no target. Add --tpf-against={step.name}=TARGET.")
         found = [step for step in deployment.endpoints if isinstance(step.old, Endpoint)]
-        harmless = [step for step in deployment.endpoints if not step.effects]
+        harmless = [one for one in deployment.endpoints if not _why_it_may_act(one, deployment, elsewhere)]
         # Every pipeline has an orchestrator at the same path, so that alone does not show that it is this one.
         telling = [step for step in harmless if not step.is_orchestrator] or harmless
         if telling and not any(step in found for step in telling):
@@ -266,9 +267,28 @@ def _run_beside(run: Run, most_calls: int) -> Run:
     return old
 
 
-def _why_not_to_call(step: Endpoint, elsewhere: Elsewhere) -> str | None:
-    if step.effects:
+def _why_it_may_act(step: Endpoint, deployment: Deployment, elsewhere: Elsewhere) -> str | None:
+    """--tpf-harmless covers an old release that we start with the same settings, and no deployed one."""
+    assert deployment.pipeline
+    settings, specs = step.run.settings, elsewhere.targets.functions
+    spec = next((spec for name, spec in specs.items() if name_key(name or "") == name_key(step.name)), None)
+    spec = spec or specs.get(None)
+    is_deployed = spec and not (spec.is_ours_to_start or elsewhere.targets.reference)
+    reached = [step.name, *(deployment.pipeline.step_names if step.is_orchestrator else ())]
+    reached = reached if settings.harmless and is_deployed else []
+    if step.effects or any(settings.for_step(name).acts for name in reached):
         return f"a call to it has side effects. {_MAY_BE_PRODUCTION} Write [[steps.{step.name}.examples]] for it."
+    for name in filter(irreversible_action, undeclared_actors(reached, settings)):
+        return (
+            f"{name} {irreversible_action(name)}, going by its name. {_MAY_BE_PRODUCTION} "
+            f"If that is not real there either, set side_effects = false under [steps.{name}]."
+        )
+    return None
+
+
+def _why_not_to_call(step: Endpoint, deployment: Deployment, elsewhere: Elsewhere) -> str | None:
+    if reason := _why_it_may_act(step, deployment, elsewhere):
+        return reason
     if not step.is_orchestrator:
         return None
     settings = step.run.settings.steps.values()

@@ -10,6 +10,7 @@ from pytest_tpf.contract.shapes import ORCHESTRATOR, Shape
 from pytest_tpf.discovery.by_hand import run_by_hand
 from pytest_tpf.discovery.inputs import Input
 from pytest_tpf.generate.rules import constrained
+from pytest_tpf.pipeline.acting import has_real_effects
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.settings import FieldRule, Settings, StepSettings
@@ -80,9 +81,15 @@ def effects_of_a_run(
     run: Run, pipeline: Pipeline, steps: list[Endpoint], given: Input, has_witness: bool
 ) -> EffectCosts | str:
     """How often one run makes each step act; or why that cannot be kept small. A witness answers in their place."""
-    own = {run.effect_budget(ORCHESTRATOR): 1} if run.settings.for_step(ORCHESTRATOR).acts else {}
+    own = {run.effect_budget(ORCHESTRATOR): 1} if has_real_effects(run.settings, ORCHESTRATOR) else {}
     called = [step for step in pipeline.steps if not step.no_endpoint]
-    acting = [step for step in called if run.settings.for_step(step.name).acts]
+    acting = [step for step in called if has_real_effects(run.settings, step.name)]
+    for step in pipeline.steps:
+        if step.no_endpoint and has_real_effects(run.settings, step.name) and not own:
+            return (
+                f"it would run {step.name}, which has side effects and no endpoint at which to count its calls. "
+                "To allow a few runs, set side_effects = true under [steps.orchestrator]."
+            )
     if has_witness or not acting or run.settings.dry_run:
         return EffectCosts(own)
     advice = "Give the run a witness, which answers in that step's place."

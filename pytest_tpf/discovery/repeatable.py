@@ -24,7 +24,12 @@ def make_repeatable(endpoint: Endpoint) -> None:
     try:
         again = endpoint.call(endpoint.accepted)
         again = again if again.served else with_new_ids(again) or again
-    except (CannotJudge, Unverified) as why:
+    except Unverified as why:
+        # Only the team's cases have calls left, and those are made from the accepted input.
+        if not endpoint.settings.failing_inputs:
+            found.reply, found.obstacle = None, why
+        return
+    except CannotJudge as why:
         found.reply, found.obstacle = None, why
         return
     if not again.served:
@@ -47,8 +52,6 @@ def with_new_ids(refusal: Reply) -> Reply | None:
         reply = endpoint.attempt(replace(Call(refusal.call.payload), about=refusal.call.about))
         if reply.served:
             return reply
-        if 400 <= reply.http < 500:
-            endpoint.effects.refund()
     endpoint.unique_fields = declared
     return None
 

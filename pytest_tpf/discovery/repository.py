@@ -11,6 +11,7 @@ from pytest_tpf.build.staleness import why_stale
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, name_key
 from pytest_tpf.discovery.targets import Targets
 from pytest_tpf.errors import SetupError
+from pytest_tpf.pipeline.acting import has_real_effects
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.reader import read_pipeline
 from pytest_tpf.settings import Settings
@@ -74,7 +75,7 @@ class BuiltRepository:
         steps = [step.name for step in self.pipeline.steps if not step.no_endpoint] if self.pipeline else []
         own = {name: settings.for_step(name) for name in (*steps, ORCHESTRATOR)}
         if all(
-            name in self.functions and not one.acts and one.edge_values is not False
+            name in self.functions and not has_real_effects(settings, name) and one.edge_values is not False
             for name, one in own.items()
         ):
             return settings.with_step(ORCHESTRATOR, edge_values=True)

@@ -14,6 +14,8 @@ from pytest_tpf.discovery.repeatable import with_new_ids
 from pytest_tpf.pipeline.types import PayloadType
 
 _NO_SUCH_METHOD = (405, 501)
+# These come before any step runs. Any other refusal may follow an effect, such as a charge that was declined.
+_REFUSED_UNREAD = (405, 406, 415)
 
 
 @dataclass
@@ -86,14 +88,16 @@ class Search:
                     # An earlier run may have used the same ids.
                     reply = with_new_ids(reply) or reply
                 self.answers.append(reply)
-                if 400 <= reply.http < 500:
+                is_absent = self._path is None and _is_absent(reply)
+                if reply.http in _REFUSED_UNREAD or (is_absent and reply.http == 404):
                     endpoint.effects.refund()
-                if self._path is None and _is_absent(reply):
+                if is_absent:
                     absent.add(endpoint.path)
                     continue
             except Unverified as why:
                 advice = f"Supply a valid input with --tpf-input={endpoint.name}=FILE.json."
-                endpoint.discovered.obstacle = CannotJudge(f"{why}, and accepted none. {advice}")
+                none_accepted = CannotJudge(f"{why}, and accepted none. {advice}")
+                endpoint.discovered.obstacle = none_accepted if self.answers else why
                 raise _Silent(endpoint) from None
             except CannotJudge as why:
                 if isinstance(why, Undeliverable) and len(self.candidates) > 1:

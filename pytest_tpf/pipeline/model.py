@@ -56,6 +56,10 @@ class Pipeline:
     package: str | None = None
 
     @property
+    def step_names(self) -> list[str]:
+        return [step.name for step in self.steps]
+
+    @property
     def all_steps(self) -> list[Step]:
         """The steps, then the orchestrator's run endpoint."""
         return [*self.steps, *filter(None, [self.orchestrator])]

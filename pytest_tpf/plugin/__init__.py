@@ -58,6 +58,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "inputs (default: standard)",
     },
     "strict": {"action": "store_true", "help": "warnings and unverified requirements fail too"},
+    "harmless": {
+        "action": "store_true",
+        "help": "nothing that this target does is real, so every step gets the full run, one with side_effects too. "
+        "It says nothing of a deployed release under --tpf-against",
+    },
     "dry_run": {
         "action": "store_true",
         "help": "show the plan, and run no step. It starts nothing, fetches at most /q/openapi, and replaces a report "

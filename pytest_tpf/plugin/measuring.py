@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pytest_tpf.calls.endpoint import Endpoint
 from pytest_tpf.calls.reply import Reply
 from pytest_tpf.calls.run import Run
-from pytest_tpf.contract.messages import Origin
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.discovery.old_release import RecordedStep
 from pytest_tpf.report.model import BilledTime, Latency, Measures
@@ -39,7 +38,7 @@ def billed_time(run: Run, endpoints: Iterable[Endpoint]) -> BilledTime:
     for recorded in run.log:
         if recorded.billed_ms is not None:
             stated.append(recorded.billed_ms)
-        elif recorded.origin is not Origin.THROTTLE:
+        elif not recorded.was_turned_away:
             # Lambda rounds each call up to the millisecond.
             estimated.append(math.ceil(recorded.seconds * 1000))
     calls = run.limits.calls

@@ -10,7 +10,6 @@ from pytest_tpf.calls.probe import Probe
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.shapes import PROBE
 from pytest_tpf.discovery.deployment import Deployment
-from pytest_tpf.pipeline.acting import undeclared_actors
 from pytest_tpf.plugin.checks import Check
 from pytest_tpf.report.measures import cost
 from pytest_tpf.report.model import Report
@@ -65,11 +64,6 @@ class Terminal:
                 self.say(f"  {label}: {', '.join(f'{count} {suite}' for suite, count in counts.items())}")
         for label, reason in idle.items():
             self.say(f"  {label}: not called: {reason}")
-        called = [endpoint.codec.step for endpoint in deployment.endpoints if not endpoint.is_orchestrator]
-        for name, why in undeclared_actors(called, deployment.run.settings).items():
-            self.say(
-                f"{name} may act on the world: {why}. If it does, set side_effects = true under [steps.{name}]."
-            )
         for endpoint in deployment.endpoints[:1]:
             self.say(
                 f"The first input for {endpoint.name}: {endpoint.masked(show(endpoint.discovered.first_guess))}"

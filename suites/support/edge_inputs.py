@@ -17,6 +17,7 @@ from pytest_tpf.report.waivers import covering
 from pytest_tpf.settings import pinned
 
 from .packing import is_taken, sent_packed
+from .team_cases import sent_in_turn
 
 _DRAWN = 3
 _MOST_CALLS_TO_SHRINK = 100
@@ -109,10 +110,17 @@ def short_streams(step: Endpoint) -> list[Reply]:
 
 
 @shared
-def failing_inputs(step: Endpoint) -> list[Reply]:
-    """The replies to the inputs that the settings say make the step fail."""
+def declared_failures(step: Endpoint) -> tuple[list[Reply], CannotJudge | None]:
+    """The replies to the inputs that the settings say make the step fail, and why any of them was not sent."""
     changes = step.sample(step.settings.failing_inputs)
-    return step.call_all(_call(step, constrained(step.item, pinned(values))) for values in changes)
+    return sent_in_turn(step, (_call(step, constrained(step.item, pinned(values))) for values in changes))
+
+
+def failing_inputs(step: Endpoint) -> list[Reply]:
+    replies, unsent = declared_failures(step)
+    if unsent:
+        raise unsent
+    return replies
 
 
 def example_replies(step: Endpoint) -> list[Reply]:

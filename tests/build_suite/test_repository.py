@@ -272,16 +272,25 @@ def test_a_broken_file_of_another_module_is(modular, put, read):
 
 def test_a_dry_run_points_out_steps_that_may_act(modular, put, tmp_path):
     assert (
-        "charge-card may act on the world: its name says charge"
+        "A real run would stop here:\ncharge-card moves money"
         in run_pytest(tmp_path, "--tpf-target=.", "--tpf-dry-run", JAVA_HOME="absent").output
     )
     put("pytest-tpf.toml", "[steps.charge-card]\nside_effects = false\n")
     run = run_pytest(tmp_path, "--tpf-target=.", "--tpf-dry-run")
-    assert (run.exit_code, "may act" in run.output) == (0, False)
+    assert (run.exit_code, "would stop" in run.output) == (0, False)
+
+
+def test_a_zip_that_may_charge_is_not_started(modular, tmp_path):
+    run = run_pytest(tmp_path, "--tpf-target=.", JAVA_HOME=str(tmp_path))
+    assert (run.exit_code, "charge-card moves money" in run.output, "JAVA_HOME" in run.output) == (
+        4,
+        True,
+        False,
+    )
 
 
 def test_no_jdk_is_one_message(modular, tmp_path):
-    run = run_pytest(tmp_path, "--tpf-target=.", JAVA_HOME=str(tmp_path))
+    run = run_pytest(tmp_path, "--tpf-target=.", "--tpf-harmless", JAVA_HOME=str(tmp_path))
     assert (run.exit_code, run.output.count("there is none: JAVA_HOME is")) == (4, 1)
 
 

@@ -1,45 +1,31 @@
 import pytest
 
-from pytest_tpf.pipeline.acting import why_it_may_act
-from pytest_tpf.pipeline.reader import read_pipeline
+from pytest_tpf.pipeline.acting import irreversible_action, may_act
 
-
-def why(tmp_path, name, cardinality="ONE_TO_ONE"):
-    path = tmp_path / "pipeline.yaml"
-    path.write_text(
-        f"steps:\n  - {{name: {name}, cardinality: {cardinality}, inputTypeName: A, outputTypeName: B}}"
-    )
-    return why_it_may_act(read_pipeline(path).steps[0])
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "Charge Card",
-        "ProcessSendEmail",
-        "Process Payment",
-        "Validate And Store",
-        "Kafka Publish",
-        "Index Document",
-    ],
+IRREVERSIBLE = {
+    "moves money": "charge-payment, Process Payment, CheckAndRefund, capture-card-payment, pay-claim, transfer-funds",
+    "sends messages": "ProcessSendEmailService, notify-customer, send-status, receipt-mailer",
+    "ships goods": "ship-order, create-shipment, place-order",
+    "deletes data": "delete-account, archive-then-purge",
+}
+WEAK = "Validate And Store, Kafka Publish, Index Document, Write Search Index Document, Issue Invoice, email-validation"
+INNOCENT = (
+    "Validate Payment, Parse Email, Build Search Index Document, Calculate Refund, Postal Code Lookup, Crawl Source, "
+    "Process Approved Payment Status, Shipping Cost, Payroll Totals"
 )
-def test_names_that_say_it_acts(tmp_path, name):
-    assert why(tmp_path, name)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "Validate Payment",
-        "Parse Email",
-        "Build Search Index Document",
-        "Calculate Refund",
-        "Postal Code Lookup",
-    ],
-)
-def test_names_that_do_not(tmp_path, name):
-    assert why(tmp_path, name) is None
+@pytest.mark.parametrize("action", IRREVERSIBLE)
+def test_names_that_stop_a_run(action):
+    names = IRREVERSIBLE[action].split(", ")
+    assert {name: irreversible_action(name) for name in names} == dict.fromkeys(names, action)
 
 
-def test_the_cardinality_says_so_whatever_the_name(tmp_path):
-    assert why(tmp_path, "Audit", "side_effect") == "its cardinality is SIDE_EFFECT"
+@pytest.mark.parametrize("name", [*WEAK.split(", "), "refund-eligibility-check", "dispatch-by-type"])
+def test_weaker_signs(name):
+    assert (may_act(name), irreversible_action(name)) == (True, None)
+
+
+@pytest.mark.parametrize("name", INNOCENT.split(", "))
+def test_names_with_no_sign(name):
+    assert not may_act(name)

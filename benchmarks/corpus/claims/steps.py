@@ -92,5 +92,6 @@ PIPELINE = Pipeline(
             step: {"fields": {"kind": {"one_of": list(EXCESS)}}}
             for step in ("register-claim", "assess-claim")
         }
+        | {"pay-claim": {"side_effects": False}}
     },
 )

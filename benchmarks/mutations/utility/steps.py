@@ -84,5 +84,12 @@ PIPELINE = Pipeline(
     __file__,
     {"charge-readings": charge_readings, "make-statement": make_statement, "plan-payment": plan_payment},
     # In Java it is an enum, whose values are in the OpenAPI document.
-    {"steps": {"charge-readings": {"fields": {"tariff": {"one_of": ["STANDARD", "ECONOMY", "SOCIAL"]}}}}},
+    {
+        "steps": {
+            "charge-readings": {
+                "side_effects": False,
+                "fields": {"tariff": {"one_of": ["STANDARD", "ECONOMY", "SOCIAL"]}},
+            }
+        }
+    },
 )

@@ -1,6 +1,7 @@
 """Reads the Invoke API's answer. AWS and each emulator report a function's failure in their own way."""
 
 import re
+from dataclasses import replace
 
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.messages import Origin, Response, TimedOut, header
@@ -51,8 +52,9 @@ def read_invocation(answer: Response, *, emulated: bool) -> Response:
         return returned(answer.body or b"null")
 
     classified = classify(answer.status, answer.headers, answer.body)
-    if classified.origin is Origin.THROTTLE or (
-        classified.origin is Origin.PLATFORM and answer.status not in _ADVICE
-    ):
+    if classified.origin is Origin.THROTTLE:
+        # The app's own status would be inside the result.
+        return replace(classified, may_be_apps=False)
+    if classified.origin is Origin.PLATFORM and answer.status not in _ADVICE:
         return classified
     return refusal(answer, _ADVICE.get(answer.status, "this is not how the Invoke API answers a call"))

@@ -68,7 +68,8 @@ def classify(status: int, headers: Headers, body: bytes, *, from_function: bool 
     if _carries_status(answer):
         return answer
     if status == 429:
-        return answer if from_function else not_run(answer, "the call was throttled; lower concurrency")
+        throttled = not_run(answer, "the call was throttled; lower concurrency")
+        return answer if from_function else replace(throttled, may_be_apps=not error_type(headers))
     if error_type(headers) in _NOT_READY:
         return not_run(answer, "Lambda cannot start the function yet")
     if status < 400:
