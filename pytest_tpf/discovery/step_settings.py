@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pytest_tpf.contract.secrets import secret_fields, variable_for
+from pytest_tpf.contract.secrets import secret_fields, traceable, variable_for
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, name_key
 from pytest_tpf.discovery.examples import check_examples
 from pytest_tpf.discovery.inputs import Input, read_input
@@ -55,6 +55,6 @@ def secrets_in(settings: Settings, inputs: Iterable[Input]) -> dict[str, str]:
     values += [failing for step in settings.steps.values() for failing in step.failing_inputs]
     examples = (example for step in settings.steps.values() for example in step.examples)
     values += [part for example in examples for part in (example.input, example.expect)]
-    found = {text: variable_for(path) for value in values for path, text in secret_fields(value)}
+    found = {text: variable_for(path) for value in values for path, text in traceable(secret_fields(value))}
     rules = (rule for step in settings.steps.values() for rule in step.fields.values())
     return found | {rule.choices[0]: rule.env for rule in rules if rule.env and rule.choices[0]}

@@ -3,11 +3,11 @@
 from dataclasses import asdict, replace
 
 from pytest_tpf.calls.evidence import summary
-from pytest_tpf.calls.masking import secrets_of
+from pytest_tpf.calls.masking import masked_by_name, secrets_of
 from pytest_tpf.calls.reply import Reply
 from pytest_tpf.contract.jsonvalue import Json, mapped_texts, show
 from pytest_tpf.contract.messages import DECOMPRESSED
-from pytest_tpf.contract.secrets import is_secret_path, with_codes_as_text
+from pytest_tpf.contract.secrets import is_secret_path
 from pytest_tpf.recording.model import Answer
 from pytest_tpf.report.redaction import MASK, Redactor, clip
 
@@ -20,11 +20,10 @@ def answer_of(reply: Reply, with_framing: bool = False) -> Answer:
     secrets = secrets_of(reply)
     redactor = Redactor([*reply.endpoint.secrets(), *secrets])
     items, trouble = list(reply.items), "; ".join(reply.flaws) or reply.hidden_failure
-    count, items = len(items), items[:MOST_ITEMS]
+    count, items = len(items), masked_by_name(items[:MOST_ITEMS])
     text = show(items)
     # One look at the whole is far quicker than one at each text, and most replies hold no secret.
     if secrets or "\\" in text or redactor.text(text) != text:
-        items = with_codes_as_text(items, secrets)
         items = mapped_texts(items, lambda one, path: MASK if is_secret_path(path) else redactor.text(one))
     is_served = reply.served and (not trouble or reply.is_null_result)
     said = "" if is_served else f"{reply.http} with {trouble}" if reply.succeeded else summary(reply.response)

@@ -6,6 +6,7 @@ import io
 import zlib
 from pathlib import Path
 
+from pytest_tpf.calls.masking import masked_by_name
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts
 from pytest_tpf.errors import SetupError
 from pytest_tpf.recording.model import FORMAT, Recording
@@ -81,6 +82,10 @@ def _recording_in(content: Json, file: Path) -> Recording:
         )
     texts = content.pop("texts")
     whole = mapped_texts(content, lambda text, _: texts[int(text[1:])] if text.startswith(_MARK) else text)
+    # An earlier version knew fewer names for secrets. What is masked on one side only would look changed.
+    for observation in (one for behaviour in whole["behaviours"] for one in behaviour["observations"]):
+        for answer in observation["answers"]:
+            answer["items"] = masked_by_name(answer["items"])
     recording = Recording.model_validate(whole)
     types_in(recording.types)
     return recording

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pytest_tpf.contract.messages import Headers
+from pytest_tpf.contract.secrets import is_distinctive, is_secret_name
 
 MASK = "***"
 
 # A shorter secret is masked only where a name gives it away, or it would blot out ordinary text.
 _SHORTEST_SECRET = 4
-# A shorter secret is masked only as a whole word.
-_SHORTEST_INSIDE_WORDS = 8
+_SHORTEST_COOKIE = 8
 _MOST_CUTS, _LONGEST_PIECE = 100, 300
 
 _SECRET_HEADER = re.compile(
@@ -22,18 +22,31 @@ _SECRET_HEADER = re.compile(
     re.IGNORECASE,
 )
 
+# A header or field, as HTTP, JSON, JSON inside JSON, or a Java or Python map prints it.
+_NAME = re.compile(rb"""(?<![\w-])(?P<name>[\w-]++)(?P<quote>\\*+["'])?+[ \t]*+(?P<sign>[:=])[ \t]*+""")
+_QUOTED = rb"""(?P<quote>(?P<escaped>\\++)?+["'])
+    (?P<secret>(?(escaped)(?:(?!(?P=quote))(?:\\++.?|[^\\\r\n]))*+|(?:\\.|(?!(?P=quote))[^\\\r\n])*+))(?P=quote)?+"""
+_NEXT_QUOTED = re.compile(b",[ ]" + _QUOTED, re.VERBOSE)
+# A curl line's "$VARIABLE" is no secret.
+_NO_SECRET = re.compile(rb"""(?:'")?\$\{?[A-Za-z_]\w*+\}?"|(?:null|true|false)\b""")
+_ENCLOSED = [
+    re.compile(_QUOTED, re.VERBOSE),
+    re.compile(rb"""\[\s*+(?:\\*+["'])?+(?P<secret>[^\]]*+)"""),
+    re.compile(rb"\{(?P<secret>[^}]*+)"),
+]
+# Where a value with no quotes ends: in a header, in JSON, in a query, and in any other text.
+_REST_OF_HEADER = re.compile(rb"""(?P<secret>(?:[^\r\n"'\\}]|(?<==)"[\w.~+/=%-]++")++)""")
+_JSON_NUMBER = re.compile(rb"(?P<secret>[^\s,}\]]++)")
+_QUERY_VALUE = re.compile(rb"""(?!\$)(?P<secret>[^\s&#"'\\<>]++)""")
+_UP_TO_NEXT_FIELD = re.compile(rb"""(?P<secret>(?:(?![,;] ?[\w.]++ ?=)[^\r\n"'\\}])++)""")
+# These stand before a colon in ordinary sentences too: "Unexpected token: x".
+_ORDINARY_WORD = re.compile(rb"(?i)token|secrets?|credentials?|pin|pan|mnemonic")
+
 # Each pattern's group `secret` is masked. They run on lower-cased text, which is several times faster than
 # IGNORECASE, and none gives back what it has scanned, which keeps them linear.
 _PATTERNS = (
-    # A header or field, as HTTP, JSON, JSON inside JSON, or a Java or Python map prints it.
-    r"""(?:authorization|cookies?|api[-_]?key|password|passphrase|cv[vc]|private[-_]?key|(?:token|secret)(?=\\*+["'])
-          |(?:security|session|access|refresh|auth)[-_]?token|client[-_]?secret|secret[-_]?access[-_]?key)
-        \\*+["']?+[ \t]*+[:=][ \t]*+
-        (?!(?:'")?\$\{?[a-z_]\w*+\}?"|null\b)  # a curl line's "$VARIABLE" is no secret
-        (?P<list>\[\s*+)?+(?P<quote>(?P<escaped>\\++)?+["'])?+
-        (?P<secret>(?(list)[^\]]++|(?(quote)
-            (?(escaped)(?:(?!(?P=quote))(?:\\++.?|[^\\\r\n]))++|(?:\\.|(?!(?P=quote))[^\\\r\n])++)
-            |(?:[^\r\n"'\\}]|(?<==)"[\w.~+/=%-]++")++)))""",
+    r"-----begin[ a-z]{,20}private[ ]key-----(?P<secret>[^-]++)",
+    r"(?<![\w-])(?P<secret>eyj[\w-]++\.eyj[\w-]++\.[\w-]*+)",
     r"signature=(?P<secret>[0-9a-f]{16,}+)",
     r"credential=(?P<secret>[a-z0-9]{8,}+)",
     r"bearer[ ](?P<secret>(?=[a-z]*+[0-9._~+/-])[a-z0-9._~+/-]{16,}+=*+)",
@@ -58,6 +71,7 @@ class Redactor:
         lowered = data.lower()
         spans = [match.span() for echo in self._echoes for match in echo.finditer(data)]
         spans += [match.span("secret") for pattern in _patterns() for match in pattern.finditer(lowered)]
+        spans += _named_values(data)
         spans += self._cut_short(data) if self._whole else ()
         pieces: list[bytes] = []
         position = 0
@@ -85,6 +99,40 @@ class Redactor:
         )
 
 
+def _named_values(data: bytes) -> Iterator[tuple[int, int]]:
+    position = 0
+    while field := _NAME.search(data, position):
+        position = field.end()
+        if not is_secret_name(field["name"].decode()) or _NO_SECRET.match(data, position):
+            continue
+        forms = filter(None, [*_ENCLOSED, _unquoted_form(field)])
+        value = next(filter(None, (form.match(data, position) for form in forms)), None)
+        while value:
+            yield from [value.span("secret")] if value["secret"] else []
+            position = value.end()
+            # A finding lists a field's values: otp = "123", "456".
+            value = _NEXT_QUOTED.match(data, position) if field["sign"] == b"=" else None
+
+
+def _unquoted_form(field: re.Match[bytes]) -> re.Pattern[bytes] | None:
+    name = field["name"].lower()
+    if field["quote"]:
+        return _JSON_NUMBER
+    if field.string.endswith((b"?", b"&", b"&amp;"), 0, field.start()):
+        return _QUERY_VALUE
+    if name.endswith((b"authorization", b"cookie")):
+        return _REST_OF_HEADER
+    # SigV4's Credential has a pattern of its own.
+    is_other = name == b"credential" or (field["sign"] == b":" and _ORDINARY_WORD.fullmatch(name))
+    return None if is_other else _UP_TO_NEXT_FIELD
+
+
+def as_whole_word(pattern: str) -> str:
+    """Not inside a word, nor as one part of an id, a date, a decimal or a host."""
+    after_escape = r"(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4})"
+    return rf"(?:(?<![A-Za-z0-9])(?<![A-Za-z0-9][-_.])|{after_escape}){pattern}(?![-_.]?[A-Za-z0-9])"
+
+
 def clip(text: str, limit: int) -> str:
     """The first `limit` characters, and how many were left out. Redact first: half a secret is not found."""
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
@@ -100,16 +148,16 @@ def _parts(secret: str) -> Iterator[str]:
     yield secret
     if scheme := re.fullmatch(r"[A-Za-z]+ +(\S+)", secret):
         yield scheme[1]
-    yield from re.findall(rf'(?:^|; *)[\w.-]+="?([^;"]{{{_SHORTEST_INSIDE_WORDS},}})', secret)
+    yield from re.findall(rf'(?:^|; *)[\w.-]+="?([^;"]{{{_SHORTEST_COOKIE},}})', secret)
 
 
 @functools.lru_cache(maxsize=256)
 def _echoes(secret: str) -> list[re.Pattern[bytes]]:
     plain = _any_spelling(secret)
-    if len(secret) < _SHORTEST_INSIDE_WORDS:
-        patterns = [rf"(?<![A-Za-z0-9]){plain}(?![A-Za-z0-9])", _any_base64(_base64_forms(secret)[0])]
-    else:
-        patterns = [plain, *map(_any_base64, _base64_forms(secret))]
+    forms = _base64_forms(secret)
+    # Only the first is long enough to tell, for a secret of a few characters.
+    encoded = forms if len(secret) >= 2 * _SHORTEST_SECRET else forms[:1]
+    patterns = [plain if is_distinctive(secret) else as_whole_word(plain), *map(_any_base64, encoded)]
     return [re.compile(pattern.encode()) for pattern in patterns]
 
 

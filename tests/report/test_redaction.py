@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_tpf.contract.secrets import is_distinctive
 from pytest_tpf.report.redaction import Redactor, clip
 
 SECRET = 'Zq7/w+K~é "x9\\Tt&=Vb3'
@@ -46,6 +47,16 @@ def test_overlapping_secrets_leave_no_remainder():
     assert Redactor(["abcdefgh12", "efgh123456"]).text("<abcdefgh123456>") == "<***>"
 
 
+@pytest.mark.parametrize("secret", ["4a1f", "92135934", "0123456789ab", "2031", "pipeline", "example"])
+def test_a_plain_secret_is_masked_only_where_it_stands_alone(secret):
+    unrelated = "92135934-e852-4a1f-843d-0123456789ab 2031-01-02 0.2031 pipelines pipeline_id www.example.com"
+    echoes = "bad {0}. <{0}> a\\n{0} a%20{0}"
+    assert (
+        Redactor([secret]).text(f"{unrelated} {echoes.format(secret)}")
+        == f"{unrelated} {echoes.format('***')}"
+    )
+
+
 def test_short_secrets_do_not_wreck_text():
     assert Redactor(["", "a", "200", "test"]).text("a latest 200 test") == "a latest 200 ***"
 
@@ -64,8 +75,22 @@ def test_short_secrets_do_not_wreck_text():
         ("Credential=AKIDEXAMPLE/2030, Signature=" + "ab" * 32, "Credential=***/2030, Signature=***"),
         ("bad Bearer eyJhbGciOi.eyJzdWIi.sig here", "bad Bearer *** here"),
         ("https://me:hu@sh@example.com/a@b", "https://***@example.com/a@b"),
-        ("/run?page=2&access_token=hush&X-Amz-Signature=hush#top", "/run?page=2&access_token=***"),
+        (
+            "/run?page=2&access_token=hush&X-Amz-Signature=hush#top",
+            "/run?page=2&access_token=***&X-Amz-Signature=***#top",
+        ),
         ("/run?token=hush&page=2", "/run?token=***&page=2"),
+        ('{"cvv2":123,"n":1,"apiKeys":[],"otp":""}', '{"cvv2":***,"n":1,"apiKeys":[],"otp":""}'),
+        ('{"credentials":{"u":"me"},"n":1}', '{"credentials":{***},"n":1}'),
+        ("Card[cardNumber=4111 1111, amount=3]", "Card[cardNumber=***, amount=3]"),
+        ('otp = "12", "34"; name = "Ann"', 'otp = "***", "***"; name = "Ann"'),
+        ("Server=db;Password=hu sh;Port=1", "Server=db;Password=***;Port=1"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END", "-----BEGIN RSA PRIVATE KEY-----***-----END"),
+        (
+            "-----BEGIN PRIVATE KEY-----a-----END PRIVATE KEY----- n",
+            "-----BEGIN PRIVATE KEY-----***-----END PRIVATE KEY----- n",
+        ),
+        ("saw eyJhbGciOi.eyJzdWIi.sig here", "saw *** here"),
         ('{"rawQueryString":"key=hush"}', '{"rawQueryString":"key=***"}'),
     ],
 )
@@ -80,6 +105,7 @@ def test_credentials_are_known_by_their_names(text, masked):
         '{"tokens": "word", "tokenCount": 3, "idempotencyKey": "k", "authorization": null}',
         """curl -H "Authorization: $TOKEN" -H "x-api-key: ${KEY}" 'https://example.com/a?b=c' -d '{}'""",
         """curl 'https://example.com/?api_key='"$QUERY_API_KEY" -H 'Cookie: '"$JAR" -H 'a: b'""",
+        "Unexpected token: x",
         "write to me@example.com, é😀",
     ],
 )
@@ -98,7 +124,10 @@ def test_headers():
     assert [value for _, value in Redactor([SECRET]).headers(headers)] == ["***", "***", "c", "***", "*/*"]
 
 
-@given(st.text(min_size=8).map(str.strip).filter(lambda text: len(text) >= 8 and "*" not in text), st.text())
+@given(
+    st.text(min_size=8).map(str.strip).filter(lambda text: is_distinctive(text) and "*" not in text),
+    st.text(),
+)
 def test_any_secret_is_gone(secret, around):
     assert secret not in Redactor([secret]).text(around + secret + around)
 
