@@ -11,6 +11,7 @@ from pytest_tpf.contract.jsonvalue import Json, dumps
 from pytest_tpf.contract.shapes import Shape
 from pytest_tpf.contract.values import Field, columns, is_within
 from pytest_tpf.discovery.old_release import RecordedStep
+from pytest_tpf.recording.overmasked import restored
 from pytest_tpf.release.changes import ORDER, STATUS, Judge, Pair
 from pytest_tpf.release.noise import noise_in
 from pytest_tpf.release.survey import surveyed
@@ -81,6 +82,8 @@ def compared(step: Endpoint) -> Comparison:
         raise CannotJudge("few of the inputs that the old release served can be sent to the new one")
     for pair in pairs:
         pair.new.is_real_output = pair.old.is_real_output
+        if isinstance(old, RecordedStep):
+            pair.old.answers[:] = [restored(answer, pair.new.replies[0]) for answer in pair.old.answers]
     # The same repeats on both sides, so that these answers can serve as the next recording.
     trials_of(step).repeat(
         [pair.new for pair in pairs if pair.old.answers[1:]][: SURVEY_CALLS[step.run.settings.depth] // 10]

@@ -131,3 +131,16 @@ def test_a_recording_from_before_a_name_was_masked_shows_no_change(step, tmp_pat
         write_reports(report, tmp_path / "old", gzip.compress(unmasked))
         report = judge(url, "release.same_results<*", against=str(tmp_path / "old"), **options(tmp_path))
     assert result_of(report, "release.same_results", "check").outcome == "passed"
+
+
+@pytest.mark.parametrize(("new_id", "outcome"), [("a1-4d46-b2", "passed"), ("a1-4d47-b2", "failed")])
+def test_a_recording_with_a_masked_piece_of_an_id_is_still_compared(step, tmp_path, new_id, outcome):
+    result = {"id": "a1-4d46-b2", "topToken": "4d46"}
+    with step(lambda: result, {"n": 1}) as url:
+        keep_recording(url, tmp_path / "old", **options(tmp_path))
+        report, recording = read_recording(tmp_path / "old")
+        damaged = gzip.decompress(packed(recording)).replace(b"-4d46-", b"-***-")
+        write_reports(report, tmp_path / "old", gzip.compress(damaged))
+        result["id"] = new_id
+        report = judge(url, "release.same_results<*", against=str(tmp_path / "old"), **options(tmp_path))
+    assert result_of(report, "release.same_results", "check").outcome == outcome
