@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from pytest_tpf.api import MUST, SHOULD, Broken, NotApplicable, Unverified, requirement
+from pytest_tpf.build.hardening import LEAK
 from pytest_tpf.build.packaged import LONGEST_INVOCATION_SECONDS, Packaged
 from pytest_tpf.build.properties import Configuration, Unknown, Value, variable_for
 from pytest_tpf.contract.shapes import name_key
@@ -435,3 +436,18 @@ def test_https(build: Build) -> str:
     if not seen:
         raise Unverified(NEEDS_ZIP)
     return f"{seen} read, each https or on loopback"
+
+
+@requirement("build.hardening", SHOULD, source=sources.PLAIN_ERRORS, of="build")
+def test_hardening(build: Build) -> str:
+    """An app's TpfHardening.java is not the one that pytest-tpf 0.2.0 wrote.
+
+    Why: That one shows callers the text of exceptions, such as an internal host or a URL with its key.
+
+    Fix: Delete the file, run `pytest-tpf harden`, redo any edits of your own, then build and deploy.
+    """
+    if not build.hardening:
+        raise NotApplicable("no TpfHardening is in the zips or sources that were read")
+    if old := [copy.label for copy in build.hardening if not copy.is_current]:
+        raise _broken(build, _some(old), "the file that `pytest-tpf harden` writes now", LEAK)
+    return build.masked(f"up to date: {_some([copy.label for copy in build.hardening])}")

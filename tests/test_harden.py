@@ -1,4 +1,4 @@
-"""`pytest-tpf harden`. The Java itself needs real TPF, which cannot be built here."""
+"""`pytest-tpf harden`. tests/engines/jvm runs the Java itself."""
 
 import re
 from pathlib import Path
@@ -129,6 +129,13 @@ def test_nothing_is_overwritten(capsys):
     assert main(["harden"]) == 2
     assert "left alone" in capsys.readouterr().err
     assert (written(), moved.read_bytes()) == ([moved.as_posix()], edited)
+
+
+def test_the_file_that_leaks_is_named_as_such(capsys):
+    module(".", "com/acme")
+    save("src/main/java/com/acme/TpfHardening.java", "public class TpfHardening {}")
+    assert main(["harden"]) == 2
+    assert "0.2.0 wrote, which shows callers the text of exceptions" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 """Opens a function.zip within stated limits, before anything in it is unpacked."""
 
 import hashlib
+import io
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 
 from pytest_tpf.errors import SetupError
+from pytest_tpf.files import MAX_FILE_BYTES
 
 # Lambda's own limit on a function's unzipped size.
 MAX_UNZIPPED_BYTES = 250 * 1024 * 1024
@@ -40,6 +42,20 @@ def open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
             yield archive
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise SetupError(f"{path} is damaged: {error}. Build it again.") from None
+
+
+def start_of(archive: zipfile.ZipFile, name: str, size: int = MAX_FILE_BYTES) -> bytes:
+    with archive.open(name) as file:
+        return file.read(size)
+
+
+def jars_in(archive: zipfile.ZipFile) -> Iterator[zipfile.ZipFile]:
+    """Its libraries, each read only when its turn comes. One that is no jar holds no classes."""
+    for name in archive.namelist():
+        if name.startswith("lib/") and name.endswith(".jar"):
+            content = io.BytesIO(archive.read(name))
+            with suppress(zipfile.BadZipFile):
+                yield zipfile.ZipFile(content)
 
 
 def sha256(path: Path) -> str:

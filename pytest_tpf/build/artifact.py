@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from pytest_tpf.build.archive import open_archive, sha256
+from pytest_tpf.build.archive import open_archive, sha256, start_of
 from pytest_tpf.build.compiled import (
     CONTRACT_FILE,
     DEFINITIONS_FILE,
@@ -20,7 +20,6 @@ from pytest_tpf.build.properties import PropertiesFile, read_properties
 from pytest_tpf.contract.jsonvalue import Json, loads
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, service_key
 from pytest_tpf.errors import SetupError
-from pytest_tpf.files import MAX_FILE_BYTES
 
 PLATFORM_FILE = "META-INF/pipeline/platform.json"
 APPLICATION_PROPERTIES = r"application(-[^/]+)?\.properties"
@@ -75,8 +74,6 @@ class Artifact:
     generated_handlers: tuple[str, ...]
     # The names of an orchestrator's REST clients.
     clients: tuple[str, ...]
-    # The artifact ids of the team's other modules, which it holds as jars.
-    own_jars: tuple[str, ...]
     has_tpf: bool
     has_probe: bool
     # The oldest Java that can load its own classes.
@@ -131,9 +128,9 @@ def read_artifact(path: Path, label: str) -> Artifact:
             },
             generated_handlers=contents.generated_handlers(handlers),
             clients=contents.clients(),
-            own_jars=tuple(jar[1] for jar in contents.own_jars()),
             has_tpf=bool(contents.matches(_TPF_JAR)),
-            has_probe=bool(contents.matches(r"(.*/)?TpfProbe\.class")),
+            # Of a class in a shared module's jar, only its bean shows here.
+            has_probe=bool(contents.matches(r"(.*/)?TpfProbe(_Bean)?\.class")),
             java_version=contents.java_version(),
         )
 
@@ -149,7 +146,7 @@ class _Contents:
 
     def document(self, name: str) -> dict[str, Json]:
         try:
-            found = loads(self._start_of(name)) if name in self._names else {}
+            found = loads(start_of(self._archive, name)) if name in self._names else {}
         except ValueError:
             found = None
         if not isinstance(found, dict):
@@ -157,7 +154,7 @@ class _Contents:
         return found
 
     def text(self, name: str) -> str:
-        return self._start_of(name).decode(errors="replace") if name in self._names else ""
+        return start_of(self._archive, name).decode(errors="replace") if name in self._names else ""
 
     def clients(self) -> tuple[str, ...]:
         keys = self._properties(CLIENTS_FILE).values if CLIENTS_FILE in self._names else ()
@@ -179,7 +176,7 @@ class _Contents:
         ]
 
     def java_version(self) -> int:
-        heads = (self._start_of(found[0], 8) for found in self.matches(r"(?!META-INF/).*\.class"))
+        heads = (start_of(self._archive, found[0], 8) for found in self.matches(r"(?!META-INF/).*\.class"))
         return max((int.from_bytes(head[6:8]) for head in heads), default=_JAVA_0) - _JAVA_0
 
     def handlers(self) -> tuple[str, ...] | None:
@@ -213,13 +210,11 @@ class _Contents:
         with self._archive.open(name) as file:
             return read_properties(file, f"{self._label}!/{name}", overrides)
 
-    def _start_of(self, name: str, size: int = MAX_FILE_BYTES) -> bytes:
-        with self._archive.open(name) as file:
-            return file.read(size)
-
     def _strings(self, pattern: str) -> list[str]:
         return [
-            text for found in self.matches(pattern) for text in _string_constants(self._start_of(found[0]))
+            text
+            for found in self.matches(pattern)
+            for text in _string_constants(start_of(self._archive, found[0]))
         ]
 
 

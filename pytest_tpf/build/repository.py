@@ -14,11 +14,12 @@ MAX_MODULE_DEPTH = 3
 # Maven's and Gradle's.
 OUTPUT_FOLDERS = ("target", "build")
 
+JAVA_SOURCES = "src/main/java"
 _RESOURCES = "src/main/resources"
 # Quarkus lets a config/ in the working folder override the class path. The first two end up there.
 _CONFIG_FOLDERS = ("src/main/zip.jvm/config", f"{_RESOURCES}/config", "config")
-BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts")
-_NOT_MODULES = ("src", "target", "build", "node_modules")
+_BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+NOT_MODULES = ("src", "target", "build", "node_modules")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def modules(folder: Path, depth: int = MAX_MODULE_DEPTH) -> Iterator[Path]:
         return
     for child in children:
         try:
-            wanted = not child.name.startswith(".") and child.name not in _NOT_MODULES
+            wanted = not child.name.startswith(".") and child.name not in NOT_MODULES
             is_module = wanted and (has_build_file(child) or (child / _RESOURCES).is_dir())
             if is_module or (wanted and has_build_file(folder)):
                 yield from modules(child, depth - 1)
@@ -59,7 +60,7 @@ def modules(folder: Path, depth: int = MAX_MODULE_DEPTH) -> Iterator[Path]:
 
 
 def has_build_file(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in BUILD_FILES)
+    return any((folder / name).is_file() for name in _BUILD_FILES)
 
 
 def find_zips(folder: Path) -> list[Path]:

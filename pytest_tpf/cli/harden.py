@@ -6,16 +6,16 @@ import re
 import shlex
 import textwrap
 from pathlib import Path
-from xml.etree import ElementTree
 
-from pytest_tpf.build.repository import modules
+from pytest_tpf.build.hardening import LEAK, REVISION
+from pytest_tpf.build.pom import Pom
+from pytest_tpf.build.repository import JAVA_SOURCES, modules
 from pytest_tpf.contract.known_faults import KNOWN_FAULTS
 from pytest_tpf.errors import SetupError
 from pytest_tpf.files import read_text
 from pytest_tpf.report.text import inert
 from pytest_tpf.shipped_java import HARDENING_FILE, hardening_source
 
-_SOURCES = "src/main/java"
 _PACKAGE_LINE = re.compile(r"^package .*;", re.MULTILINE)
 
 
@@ -34,7 +34,7 @@ def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]
 
 def _run(args: argparse.Namespace) -> int:
     try:
-        done = _write(_home_module(args.folder) / _SOURCES)
+        done = _write(_home_module(args.folder) / JAVA_SOURCES)
     except OSError as error:
         raise SetupError(f"cannot use {error.filename}: {error.strerror}") from None
     print(inert(done))
@@ -52,10 +52,11 @@ def _write(root: Path) -> str:
     """Says what was done."""
     source = hardening_source()
     if existing := next(root.rglob(HARDENING_FILE), None):
-        if _code_of(read_text(existing, "Java file")) != _code_of(source):
+        text = read_text(existing, "Java file")
+        if _code_of(text) != _code_of(source):
+            why = "differs from what this version writes" if REVISION in text else f"is {LEAK}"
             raise SetupError(
-                f"{existing} differs from what this version writes. It was left alone. "
-                "To replace it, delete it and run this again."
+                f"{existing} {why}. It was left alone. To replace it, delete it and run this again."
             )
         return f"{existing} is up to date."
     package = _top_package(root)
@@ -87,14 +88,14 @@ def _home_module(folder: Path) -> Path:
     found = [module for module in modules(folder) if _uses_tpf(module)]
     if not found:
         raise SetupError(
-            f"no TPF app was found in {folder.resolve()}: no module has Java under {_SOURCES} that uses "
+            f"no TPF app was found in {folder.resolve()}: no module has Java under {JAVA_SOURCES} that uses "
             "org.pipelineframework. Run this in your repository, or name it."
         )
     if len(found) == 1:
         return found[0]
     for module in filter(_is_indexed, found):
-        name = _pom(module).findtext("{*}artifactId", "").strip()
-        if all(name in _dependencies(other) for other in found if other != module):
+        name = Pom.of(module).coordinates.artifact
+        if all(name in Pom.of(other).packaged_dependencies for other in found if other != module):
             return module
     commands = "".join(f"\n  pytest-tpf harden {shlex.quote(str(module))}" for module in found)
     raise SetupError(
@@ -104,28 +105,11 @@ def _home_module(folder: Path) -> Path:
 
 
 def _uses_tpf(module: Path) -> bool:
-    sources = (module / _SOURCES).rglob("*.java")
+    sources = (module / JAVA_SOURCES).rglob("*.java")
     return any(b"org.pipelineframework" in file.read_bytes() for file in sources if file.is_file())
 
 
 def _is_indexed(module: Path) -> bool:
     """Quarkus ignores the classes of any other library, and says nothing."""
-    jandex = _pom(module).find("{*}build/{*}plugins/{*}plugin[{*}artifactId='jandex-maven-plugin']")
-    return jandex is not None or (module / "src/main/resources/META-INF/beans.xml").is_file()
-
-
-def _dependencies(module: Path) -> set[str]:
-    return {
-        dependency.findtext("{*}artifactId", "").strip()
-        for dependency in _pom(module).iterfind("{*}dependencies/{*}dependency")
-        if dependency.findtext("{*}scope", "compile").strip() in ("compile", "runtime")
-    }
-
-
-def _pom(module: Path) -> ElementTree.Element:
-    """Empty for a module that Maven does not build."""
-    path = module / "pom.xml"
-    try:
-        return ElementTree.fromstring(path.read_bytes() if path.is_file() else "<project/>")
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise SetupError(f"cannot read {path}: {error}") from None
+    has_beans_xml = (module / "src/main/resources/META-INF/beans.xml").is_file()
+    return Pom.of(module).has_plugin("jandex-maven-plugin") or has_beans_xml

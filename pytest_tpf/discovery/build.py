@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_tpf.build.hardening import HardeningCopy, find_hardening
 from pytest_tpf.build.packaged import Packaged
 from pytest_tpf.build.properties import Configuration
 from pytest_tpf.build.reading import NOT_A_JVM_BUILD, BuildReader
@@ -44,6 +45,7 @@ class Build(Subject):
         # A file that merely lies here, and is not for FUNCTION, may not be the one that was built.
         self.is_the_built_pipeline = is_chosen or bool(pipeline and pipeline.platform == "FUNCTION")
         self.notes: list[str] = []
+        self.hardening: list[HardeningCopy] = []
         # The targets that are URLs, with no credentials in them.
         self.urls = urls
         self.has_orchestrator_target = has_orchestrator_target
@@ -160,6 +162,7 @@ def find_build(
         ORCHESTRATOR in judged,
         is_chosen=bool(built or settings.pipeline),
     )
+    build.hardening = find_hardening(build.artifacts, folder if declared else None)
     # A zip that is named may be meant to be an old one.
     zips = [function.artifact for function in local if function.artifact and function.is_started_here]
     build.notes += dict.fromkeys(f"{why}." for one in zips if (why := why_stale(one, folder, None)))

@@ -1,3 +1,5 @@
+import io
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -14,6 +16,19 @@ def put(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def archive():
+    """The bytes of a zip or jar with these entries."""
+
+    def pack(entries):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as opened:
+            for name, data in entries.items():
+                opened.writestr(name, data)
+        return content.getvalue()
+
+    return pack
 
 
 @pytest.fixture

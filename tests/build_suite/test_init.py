@@ -26,7 +26,7 @@ def test_it_says_what_it_found_and_a_dry_run_works(repository, capsys):
         assert words in said
     run = run_pytest(repository, "--tpf-dry-run")
     assert run.exit_code == 0
-    assert "build: 11 build" in run.output
+    assert "build: 12 build" in run.output
 
 
 def test_its_suggestions_load_once_they_are_uncommented(repository):

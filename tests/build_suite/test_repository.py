@@ -166,6 +166,12 @@ def test_other_changes_leave_a_zip_fresh(modular, put, read, name):
     assert read().notes == []
 
 
+@pytest.mark.parametrize("entry", ["a/TpfProbe.class", "a/TpfProbe_Bean.class"], ids=["own", "shared module"])
+def test_a_teams_own_probe_is_used(modular, module, read, entry):
+    module("payments", "ChargeCard", entries={entry: ""})
+    assert (modules_of(read())["probe"], read().has_added_probe) == ("payments", False)
+
+
 def test_beside_a_deployment_it_gives_only_the_build_and_the_probe(modular, read, tmp_path):
     assert list(read("https://steps.example.com").functions) == ["probe"]
     with discovered([".", "lambda://steps"], tmp_path, dry_run=True) as deployment:

@@ -98,6 +98,7 @@ def test_a_yaml_that_switches_may_override_is_no_failure(put, built):
     put("pipeline.yaml", PIPELINE.replace("FUNCTION", "COMPUTE").replace("REST", "GRPC"))
     seen = outcomes(built({None: "build"}))
     assert seen.pop("no_checkpoints") == seen.pop("step_kinds") == "passed"
+    assert seen.pop("hardening") == "not_applicable"
     assert set(seen.values()) == {"unverified"}
 
 

@@ -5,20 +5,35 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tpf.cli import main
 
-@pytest.fixture(scope="session")
-def repository(tmp_path_factory):
-    """A copy of ./function, built by Maven."""
-    folder = shutil.copytree(
-        Path(__file__).with_name("function"), tmp_path_factory.mktemp("built") / "orders"
-    )
+HERE = Path(__file__).parent
+
+
+def built(folder, *more):
     # The goals alone, since the lifecycle's other plugins would have to be downloaded too.
     goals = ("compiler:compile", "quarkus:build")
     shutil.copytree(folder / "src/main/resources", folder / "target/classes")
     options = ("--batch-mode", "--quiet", "-Dquarkus.analytics.disabled=true", "-Dmaven.artifact.threads=16")
-    done = subprocess.run(["mvn", *options, *goals], cwd=folder, capture_output=True, text=True, check=False)
+    command = ["mvn", *options, *more, *goals]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return folder
+
+
+@pytest.fixture(scope="session")
+def repository(tmp_path_factory):
+    """A copy of ./function, built by Maven."""
+    return built(shutil.copytree(HERE / "function", tmp_path_factory.mktemp("built") / "orders"))
+
+
+@pytest.fixture(scope="session")
+def hardened(tmp_path_factory):
+    """The same with ./tpf_fakes, and the Java files that our commands write."""
+    folder = shutil.copytree(HERE / "function", tmp_path_factory.mktemp("hardened") / "orders")
+    sources = shutil.copytree(HERE / "tpf_fakes", folder / "src/main/java", dirs_exist_ok=True)
+    assert main(["harden", str(folder)]) == main(["probe", "--package=org.example", str(sources)]) == 0
+    return built(folder, "-Ptpf-fakes")
 
 
 def installed_jdks():
@@ -35,7 +50,7 @@ def java_home(request):
 def plain_zip(tmp_path_factory):
     """./plain as a function.zip, with a file data/old.txt in it."""
     root = tmp_path_factory.mktemp("plain") / "root"
-    sources = Path(__file__).with_name("plain").glob("*.java")
+    sources = (HERE / "plain").glob("*.java")
     subprocess.run(["javac", "--release", "17", "-d", root, *sources], check=True)
     (root / "data").mkdir()
     (root / "data/old.txt").write_text("old")

@@ -35,6 +35,23 @@
     </dependency>
   </dependencies>
 
+  <profiles>
+    <!-- What TPF would bring, for the fakes of its classes in ../tpf_fakes. -->
+    <profile>
+      <id>tpf-fakes</id>
+      <dependencies>
+        <dependency>
+          <groupId>com.google.api.grpc</groupId>
+          <artifactId>proto-google-common-protos</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-api</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+
   <build>
     <plugins>
       <plugin>

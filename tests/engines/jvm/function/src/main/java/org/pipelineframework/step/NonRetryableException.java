@@ -5,4 +5,8 @@ public class NonRetryableException extends RuntimeException {
     public NonRetryableException(String message) {
         super(message);
     }
+
+    public NonRetryableException(String message, Throwable cause) {
+        super(message, cause);
+    }
 }

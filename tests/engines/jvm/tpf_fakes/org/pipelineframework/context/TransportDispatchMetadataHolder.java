@@ -1,0 +1,5 @@
+package org.pipelineframework.context;
+
+public class TransportDispatchMetadataHolder {
+    public static void clear() {}
+}

@@ -1,0 +1,3 @@
+package org.pipelineframework.transport.function;
+
+public enum BatchOverflowPolicy { FAIL, DROP, BUFFER }
