@@ -1,10 +1,12 @@
 """Reads the files that users hand us."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_tpf.contract.shapes import is_reference, split_named
 from pytest_tpf.errors import SetupError
 
 MAX_FILE_BYTES = 5 * 1024 * 1024
@@ -44,3 +46,12 @@ def read_text(path: Path, what: str, limit: int = MAX_TEXT_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise SetupError(f"{path}, line {line}: the {what} is not UTF-8. Save it as UTF-8.") from None
+
+
+def relative_to(folder: Path, option: str) -> str:
+    """`[STEP=]TARGET` from a settings file in `folder`, where the target is a path there. Any other stays."""
+    step, text = split_named(option)
+    path = folder / text.strip()
+    if not text.strip() or is_reference(text) or not os.path.exists(path):  # noqa: PTH110 - it never raises
+        return option
+    return f"{step}={path}" if step else str(path)

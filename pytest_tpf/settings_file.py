@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from pytest_tpf.contract.shapes import name_key
 from pytest_tpf.errors import SetupError, unknown_name
-from pytest_tpf.files import read_text, syntax_hint
+from pytest_tpf.files import read_text, relative_to, syntax_hint
 from pytest_tpf.settings import Section, Settings
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ def load_settings(
     source = find_settings_file(folder, file)
     # The file is checked by itself, so that an option cannot hide a mistake in it.
     settings = source.settings() if source else Settings()
+    if source and settings.against and source.path.parent != folder:
+        against = tuple(relative_to(source.path.parent, text) for text in settings.against)
+        settings = settings.model_copy(update={"against": against})
     try:
         given = Settings.model_validate(overrides, context={"folder": folder})
     except ValidationError as error:

@@ -5,13 +5,15 @@ import importlib
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
 from pytest_tpf.errors import SetupError
 from pytest_tpf.report.text import inert
 
-_INTERRUPTED = 130
+# Never 1, which is an answer: the gate is shut, or a finding still happens.
+_ERROR, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 # The module that adds each command.
 _MODULES = {
     "init": "init",
@@ -40,23 +42,30 @@ def command_parser(command: str = "") -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(argv)
+    except BrokenPipeError:
+        # The reader has what it wanted, as with `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except SetupError as error:
+        message = f"pytest-tpf: {error}"
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception:
+        message = f"{traceback.format_exc()}pytest-tpf: an internal error ended the command, with no result"
+    print("\n".join(map(inert, message.split("\n"))), file=sys.stderr)
+    return _ERROR
+
+
+def _run(argv: Sequence[str] | None) -> int:
     parser = command_parser(next(iter(sys.argv[1:] if argv is None else argv), ""))
     args = parser.parse_args(argv)
     if "run" not in args:
         parser.print_help()
-        return 2
+        return _ERROR
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        exit_code: int = args.run(args)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has what it wanted, as with `| head`. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except SetupError as error:
-        print("\n".join(map(inert, f"pytest-tpf: {error}".split("\n"))), file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+    exit_code: int = args.run(args)
+    sys.stdout.flush()
     return exit_code

@@ -11,6 +11,7 @@ from pytest_tpf.report.model import Report
 from pytest_tpf.report.stored import read_report
 from pytest_tpf.report.text import counted, inert, some_of
 from pytest_tpf.report.verdict import gaps
+from pytest_tpf.report.waivers import as_written
 from pytest_tpf.settings import Waiver
 from pytest_tpf.settings_file import FILE_NAME, SettingsFile, find_settings_file
 
@@ -37,12 +38,13 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError("--reason is blank. Say why these failures may be released.")
     expires = None if args.expires is None else _date(args.expires, today)
     reports = [read_report(path) for path in args.reports]
-    _check_names(reports, args.step, args.field)
+    fields = list(map(as_written, args.field))
+    # An argument that is not UTF-8 arrives with lone surrogates.
+    reason = args.reason.encode(errors="backslashreplace").decode()
+    _check_names(reports, args.step, fields)
     source = find_settings_file(Path(), args.settings) or SettingsFile.parse(Path(FILE_NAME), "")
 
-    waivers = needed_waivers(
-        reports, source.settings().waivers, args.reason, expires, today, args.step, args.field
-    )
+    waivers = needed_waivers(reports, source.settings().waivers, reason, expires, today, args.step, fields)
     if waivers:
         add_waivers(source, waivers)
         lines = [
@@ -65,7 +67,9 @@ def _described(waiver: Waiver) -> str:
 def _check_names(reports: list[Report], steps: list[str], fields: list[str]) -> None:
     results = [result for report in reports for result in report.results]
     known_steps = {name_key(result.step): result.step for result in results}
-    changed = dict.fromkeys(one.field for result in results for one in result.findings if one.field)
+    changed = dict.fromkeys(
+        as_written(one.field) for result in results for one in result.findings if one.field
+    )
     for step in (step for step in steps if name_key(step) not in known_steps):
         raise SetupError(unknown_name("step", step, known_steps.values()))
     for field in (field for field in fields if field not in changed):

@@ -86,7 +86,7 @@ class Discovery:
         inputs = given_inputs(self._settings, pipeline, shapeless)
         self.run.secrets.update(secrets_in(self._settings, inputs.values()))
         self._state_ceiling(pipeline, layouts)
-        for line in cautions(pipeline.step_names, layouts[0], self._settings):
+        for line in (*self._old.baselines, *cautions(pipeline.step_names, layouts[0], self._settings)):
             self._say(line)
         place = layouts[0].own_place(PROBE)
         probe = Probe(self.run, place.function, place.route) if place else Probe(self.run)

@@ -1,5 +1,6 @@
 """Finds each step in the release before: live, or in the recording of an earlier run."""
 
+import datetime
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ from pytest_tpf.recording.types import types_in
 from pytest_tpf.report.model import Report
 from pytest_tpf.report.stored import FILE_NAME
 from pytest_tpf.report.text import some_of
+from pytest_tpf.report.writing import PREVIOUS_REPORT, baseline_in
 from pytest_tpf.settings import Settings, WitnessSettings
 from pytest_tpf.wires import WIRES
 
@@ -66,7 +68,15 @@ class OldRelease:
         paths = [path for text in self.texts if (path := _report_path(text, self.folder))]
         if paths and len(paths) < len(self.texts):
             raise SetupError("give report folders or targets, and not both")
-        self._recorded = list(map(_read_folder, paths))
+        self._recorded = [_read_folder(baseline_in(path)) for path in paths]
+
+    @property
+    def baselines(self) -> list[str]:
+        """For the header, so that a comparison with the wrong release is seen."""
+        return [
+            f"baseline: {one.path}, recorded {one.report.started_at.astimezone(datetime.UTC):%Y-%m-%d %H:%M} UTC"
+            for one in self._recorded
+        ]
 
     @property
     def is_live(self) -> bool:
@@ -222,7 +232,8 @@ def _report_path(text: str, folder: Path) -> Path | None:
     """None if it is a target."""
     step, text = split_named(text)
     path = folder / Path(text.strip()).expanduser()
-    if not text.strip() or ":" in text[2:] or (path.suffix in (".zip", ".json") and path.name != FILE_NAME):
+    is_report = path.name in (FILE_NAME, PREVIOUS_REPORT)
+    if not text.strip() or ":" in text[2:] or (path.suffix in (".zip", ".json") and not is_report):
         return None
     if text == REFERENCE or (path.is_dir() and not (path / FILE_NAME).exists() and find_zips(path)):
         return None

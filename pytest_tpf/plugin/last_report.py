@@ -11,8 +11,9 @@ from typing import Any
 
 import pytest
 
+from pytest_tpf.contract.shapes import split_named
 from pytest_tpf.errors import SetupError
-from pytest_tpf.files import decoded
+from pytest_tpf.files import decoded, relative_to
 
 _UNREADABLE = (OSError, ValueError, TypeError, AttributeError, RuntimeError)
 # In a file that is not valid TOML, this line may itself be the one that is wrong.
@@ -45,9 +46,9 @@ def clear_last_report(config: pytest.Config) -> None:
 
 
 def _spare_old_release(report: Path, against: list[str | None], folder: Path) -> None:
-    for text in filter(None, against):
+    for _, text in map(split_named, filter(None, against)):
         with contextlib.suppress(*_UNREADABLE):
-            if (folder / Path(text).expanduser()).samefile(
+            if (folder / Path(text.strip()).expanduser()).samefile(
                 report / "report.json" if text.endswith(".json") else report
             ):
                 raise SetupError(
@@ -58,7 +59,7 @@ def _spare_old_release(report: Path, against: list[str | None], folder: Path) ->
 def _named_against(settings: Path) -> list[str | None]:
     with contextlib.suppress(KeyError, *_UNREADABLE):
         named = _table(settings)["against"]
-        return [named] if isinstance(named, str) else list(named)
+        return [relative_to(settings.parent, text) for text in ([named] if isinstance(named, str) else named)]
     return []
 
 

@@ -90,8 +90,10 @@ class TpfPlugin:
         exit_code = self._exit_code(report, exitstatus)
         try:
             if self._settings.report:
-                recording = packed(recording_of(self.record.deployment, report, self._surveys))
-                write_reports(report, self._settings.report, recording)
+                recording = recording_of(self.record.deployment, report, self._surveys)
+                is_baseline = any(step.observations for step in recording.behaviours)
+                report = report.model_copy(update={"is_baseline": is_baseline})
+                write_reports(report, self._settings.report, packed(recording))
                 self._terminal.closing_remark = f"Report: {self._settings.report / 'report.html'}"
             if not self._settings.dry_run:
                 append_step_summary(report)

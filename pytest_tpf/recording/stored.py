@@ -12,8 +12,8 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.recording.model import FORMAT, Recording
 from pytest_tpf.recording.types import types_in
 from pytest_tpf.report.model import Report
-from pytest_tpf.report.stored import read_report
-from pytest_tpf.report.writing import RECORDING
+from pytest_tpf.report.stored import FILE_NAME, read_report
+from pytest_tpf.report.writing import recording_beside
 
 # Of its JSON, before that is compressed.
 MAX_RECORDING_BYTES = 64 * 2**20
@@ -55,7 +55,7 @@ def _smaller(recording: Recording) -> Recording:
 def read_recording(path: Path) -> tuple[Report, Recording]:
     """`path` is a report's folder, or its report.json."""
     report = read_report(path)
-    file = (path if path.is_dir() else path.parent) / RECORDING
+    file = recording_beside(path / FILE_NAME if path.is_dir() else path)
     if report.recording_sha256 is None:
         raise SetupError(
             f"{path} holds no recording: the pytest-tpf that wrote it kept none. "

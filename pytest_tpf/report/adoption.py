@@ -14,7 +14,7 @@ from pytest_tpf.contract.shapes import name_key
 from pytest_tpf.errors import SetupError
 from pytest_tpf.report.model import BROKEN, Report
 from pytest_tpf.report.verdict import failing_outcomes
-from pytest_tpf.report.waivers import covering, known_faults_behind, lapsed, waivers_for
+from pytest_tpf.report.waivers import as_written, covering, known_faults_behind, lapsed, waivers_for
 from pytest_tpf.report.writing import replace_file
 from pytest_tpf.settings import Waiver
 from pytest_tpf.settings_file import SettingsFile
@@ -53,13 +53,13 @@ def needed_waivers(
                     Waiver(
                         requirement=result.requirement,
                         step=(glob.escape(result.step),),
-                        field=change.field,
-                        change=change.change,
+                        field=as_written(change.field or ""),
+                        change=as_written(change.change) if change.change else None,
                         reason=reason,
                         expires=expires or today + _A_CHANGE_STAYS_ACCEPTED,
                     )
                     for change in changes
-                    if not fields or change.field in fields
+                    if not fields or as_written(change.field or "") in fields
                     if not covering(waivers, result.requirement, result.step, today, change)
                 ]
                 continue

@@ -191,5 +191,7 @@ class Report(Record):
     notes: tuple[str, ...] = ()
     # SHA-256 of the recording that lies beside the report.
     recording_sha256: str | None = None
+    # False if that recording holds no step's behaviour, so that no release can be compared with it.
+    is_baseline: bool = True
     # SHA-256 of everything else in the file. It is set as the file is written.
     digest: str | None = None

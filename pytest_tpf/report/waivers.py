@@ -11,7 +11,7 @@ from pytest_tpf.contract.requirements import Level
 from pytest_tpf.contract.shapes import name_key, slug
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.model import BROKEN, JUDGED, Finding, Outcome, PlannedCheck, Result
-from pytest_tpf.report.text import some_of
+from pytest_tpf.report.text import some_of, visible
 from pytest_tpf.report.verdict import not_run
 from pytest_tpf.settings import Waiver
 
@@ -36,6 +36,11 @@ def covering(
         and _names_change(waiver, change)
     )
     return max(matching, key=_last_day, default=None)
+
+
+def as_written(text: str) -> str:
+    """A target's text as a waiver names it. TOML cannot hold a lone surrogate, and settings lose outer spaces."""
+    return re.sub(r"^ | $", r"\\x20", visible(text))
 
 
 def known_faults_behind(result: Result) -> list[str]:
@@ -169,7 +174,10 @@ def _is_about(waiver: Waiver, result: Result) -> bool:
 
 def _names_change(waiver: Waiver, finding: Finding | None) -> bool:
     field, change = (finding.field, finding.change) if finding else (None, None)
-    return waiver.field in (None, field) and waiver.change in (None, change)
+    return all(
+        named is None or (seen is not None and named in (seen, as_written(seen)))
+        for named, seen in ((waiver.field, field), (waiver.change, change))
+    )
 
 
 def _last_day(waiver: Waiver) -> datetime.date:

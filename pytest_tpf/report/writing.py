@@ -1,5 +1,6 @@
 """Puts reports on disk, each whole or not at all."""
 
+import contextlib
 import gzip
 import hashlib
 import os
@@ -20,8 +21,10 @@ from pytest_tpf.report.stored import FILE_NAME, MAX_REPORT_BYTES, read_report, r
 
 __all__ = [
     "append_step_summary",
+    "baseline_in",
     "clear_reports",
     "read_report",
+    "recording_beside",
     "remove_reports",
     "replace_file",
     "write_reports",
@@ -29,6 +32,8 @@ __all__ = [
 
 
 RECORDING = "recording.json.gz"
+# The last run that recorded a step is kept under these names, until another has.
+PREVIOUS_REPORT, PREVIOUS_RECORDING = "previous-report.json", "previous-recording.json.gz"
 # How its JSON starts.
 _RECORDING_SIGNATURE = b'{"recording_format":'
 
@@ -68,18 +73,46 @@ def _is_our_recording(path: Path) -> bool:
         return False
 
 
-_IS_OURS = {RECORDING: _is_our_recording} | {each.name: each.wrote for each in _FORMATS}
+_IS_OURS = {RECORDING: _is_our_recording, PREVIOUS_RECORDING: _is_our_recording}
+_IS_OURS |= {PREVIOUS_REPORT: _FORMATS[-1].wrote} | {each.name: each.wrote for each in _FORMATS}
+
+
+def _ours_in(folder: Path) -> set[str]:
+    return {
+        name for name, is_ours in _IS_OURS.items() if (folder / name).is_file() and is_ours(folder / name)
+    }
+
+
+def _theirs_in(folder: Path) -> list[str]:
+    ours = _ours_in(folder)
+    return [name for name in _IS_OURS if name not in ours and os.path.lexists(folder / name)]
+
+
+def _is_baseline(report: Path) -> bool:
+    with contextlib.suppress(SetupError):
+        return read_report(report).is_baseline
+    # One that we cannot read may be a later version's.
+    return True
 
 
 def remove_reports(folder: Path) -> None:
-    """Remove what we wrote, so that an earlier run's pass cannot outlive a run that dies."""
-    for name, is_ours in reversed(_IS_OURS.items()):
-        path = folder / name
-        try:
-            if path.is_file() and is_ours(path):
-                path.unlink(missing_ok=True)
-        except OSError as error:
-            raise SetupError(f"cannot remove the last run's {path}: {error.strerror}") from None
+    """Remove an earlier run's verdict, so that its pass cannot outlive a run that dies. Its recording stays."""
+    try:
+        ours = _ours_in(folder)
+        stale = [each.name for each in reversed(_FORMATS)]
+        if {FILE_NAME, RECORDING} <= ours and not _is_baseline(folder / FILE_NAME):
+            stale.append(RECORDING)
+        elif {FILE_NAME, RECORDING} <= ours:
+            if PREVIOUS_REPORT in _theirs_in(folder):
+                raise SetupError(f"cannot keep the last recording: {folder / PREVIOUS_REPORT} is in the way")
+            if PREVIOUS_RECORDING in ours:
+                (folder / PREVIOUS_RECORDING).unlink()
+            # A recording is read with its report.
+            (folder / FILE_NAME).replace(folder / PREVIOUS_REPORT)
+        for name in filter(ours.__contains__, stale):
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise SetupError(f"cannot remove the last run's {error.filename}: {error.strerror}") from None
 
 
 def clear_reports(folder: Path) -> None:
@@ -92,7 +125,7 @@ def clear_reports(folder: Path) -> None:
         raise SetupError(f"cannot write reports to {folder}: it is a file. Name a folder.") from None
     except OSError as error:
         raise SetupError(f"cannot write reports to {folder}: {error.strerror}") from None
-    if theirs := [name for name in _IS_OURS if os.path.lexists(folder / name)]:
+    if theirs := _theirs_in(folder):
         raise SetupError(
             f"cannot write reports to {folder}: that would overwrite {' and '.join(theirs)}, which pytest-tpf "
             "did not write. Name another folder, or move what is yours."
@@ -101,11 +134,28 @@ def clear_reports(folder: Path) -> None:
 
 def write_reports(report: Report, folder: Path, recording: bytes | None = None) -> None:
     clear_reports(folder)
+    previous = folder / PREVIOUS_RECORDING
+    if (folder / PREVIOUS_REPORT).exists() and (folder / RECORDING).exists() and not previous.exists():
+        (folder / RECORDING).replace(previous)
     if recording:
         replace_file(folder / RECORDING, recording)
         report = report.model_copy(update={"recording_sha256": hashlib.sha256(recording).hexdigest()})
     for each in _FORMATS:
         replace_file(folder / each.name, each.render(report).encode())
+    if recording and report.is_baseline:
+        (folder / PREVIOUS_REPORT).unlink(missing_ok=True)
+        previous.unlink(missing_ok=True)
+
+
+def recording_beside(report: Path) -> Path:
+    previous = report.with_name(PREVIOUS_RECORDING)
+    return previous if report.name == PREVIOUS_REPORT and previous.exists() else report.with_name(RECORDING)
+
+
+def baseline_in(path: Path) -> Path:
+    """The folder itself; or the report of an earlier run there, if the last one recorded no step."""
+    report, previous = path / FILE_NAME, path / PREVIOUS_REPORT
+    return previous if previous.is_file() and not (report.exists() and _is_baseline(report)) else path
 
 
 def append_step_summary(report: Report) -> None:

@@ -151,7 +151,10 @@ def test_an_interrupted_run_never_leaves_an_earlier_pass(run_here, tool_here, fo
     gate = tool_here("gate", "out")
     assert gate.exit_code != 0
     if stop is signal.SIGKILL:
-        assert not list((folder / "out").iterdir())
+        assert {path.name for path in (folder / "out").iterdir()} == {
+            "previous-report.json",
+            "recording.json.gz",
+        }
     else:
         assert gate.report["verdict"] == "incomplete"
         assert gate.report["stopped"] == "it was interrupted"

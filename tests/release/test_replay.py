@@ -182,3 +182,9 @@ def test_the_printed_command_works(tmp_path):
     again = run_tool(tmp_path, *command[2:])
     assert "It still happens" in again.output
     assert again.exit_code == 1
+
+
+def test_a_crash_is_not_taken_for_a_finding_that_still_happens(echo, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("pytest_tpf.cli.replay.Replay", lambda *_: 1 / 0)
+    assert replay(tmp_path / "out", echo[0]) == 2
+    assert "ZeroDivisionError" in capsys.readouterr().err

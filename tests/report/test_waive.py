@@ -132,3 +132,18 @@ def test_bad_input_changes_nothing(command, saved, tmp_path, text, option, messa
 def test_it_says_what_waivers_cannot_mend(command, saved):
     _, output = command("waive", saved(report(result("error"))), "--reason=x")
     assert "No waiver covers this: 1 check could not be judged." in output
+
+
+@pytest.mark.parametrize("name", ["a\ud800", " ", " padded ", "two\nlines"])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_any_field_name_can_be_waived(command, saved, tmp_path, name, is_named):
+    def run(field):
+        change = finding().model_copy(update={"field": field, "change": f"now {name}"})
+        return report(result("failed", "release.same_results", findings=[change]))
+
+    only = [f"--field={name}"] if is_named else []
+    assert command("waive", saved(run(name)), "--reason=caf\udce9", *only)[0] == 0
+    for field, outcome in ((name, "waived"), ("other", "failed")):
+        later = run(field)
+        (found,), _ = apply_waivers(later.results, waivers(tmp_path), later.plan, [], datetime.date.today())
+        assert found.outcome == outcome
