@@ -48,8 +48,8 @@ class Depth(StrEnum):
     DEEP = "deep"
 
 
-# About how many calls it takes to record how one step behaves, or to compare it with the release before.
-SURVEY_CALLS = {Depth.QUICK: 60, Depth.STANDARD: 300, Depth.DEEP: 1500}
+# About how many calls go to the thresholds and boundaries of one step's logic.
+EXPLORATION_CALLS = {Depth.QUICK: 40, Depth.STANDARD: 200, Depth.DEEP: 1200}
 
 
 class Section(BaseModel):
@@ -189,6 +189,8 @@ class StepSettings(Section):
     doubt warns."""
     keeps: Texts = ()
     """The fields that pass through it unchanged."""
+    volatile: Texts = ()
+    """The outputs that may differ between releases or retries, such as a version. Only their type is compared."""
     fields: dict[str, FieldRule] = {}
     examples: tuple[Example, ...] = ()
     auth: Auth | None = None
@@ -212,6 +214,8 @@ class Waiver(Section):
     """For a change since the release before: only in this field."""
     change: Words | None = None
     """And only a change of this kind, such as `"1.1 times the old"`."""
+    fingerprint: Words | None = None
+    """And only these answers. `pytest-tpf waive` writes it."""
     reason: Words
     """Why, such as a ticket's number."""
     expires: datetime.date | None = None
@@ -325,6 +329,10 @@ class Settings(Section):
     witness: WitnessSettings = Field(default_factory=WitnessSettings)
     build: BuildSettings = Field(default_factory=BuildSettings)
     waivers: tuple[Waiver, ...] = ()
+
+    @property
+    def is_recorded(self) -> bool:
+        return bool(self.report) and self.record is not False
 
     def for_step(self, name: str) -> StepSettings:
         key = name_key(name)

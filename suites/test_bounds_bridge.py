@@ -11,9 +11,9 @@ from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.messages import JSON, PROTOBUF
 from pytest_tpf.contract.probe import Case, CaseResult, Script
 from pytest_tpf.contract.requirements import Phase
+from pytest_tpf.protocol.probe_study import Scenario, Study
 
 from . import sources
-from .support.trials import Study, Trial
 
 _REMOTE = {attributes.MODE: "REMOTE"}
 _PROTOBUF = {attributes.PROTOCOL: "PROTOBUF_HTTP_V1"}
@@ -48,23 +48,23 @@ def _failures(probe: Probe) -> Iterator[tuple[str, list[Case]]]:
         yield f"{shape} under REMOTE, to a receiver that answers 503", [works, refused]
 
 
-def _failure(probe: Probe, _: Json) -> Iterator[Trial]:
+def _failure(probe: Probe, _: Json) -> Iterator[Scenario]:
     for about, cases in _failures(probe):
 
         def hidden(_: CaseResult, run: CaseResult, scripted: bool = cases[1].script.fail) -> str | None:
             # A runtime with no remote adapter may run the step itself, and then nothing has failed.
             return "success" if run.error is None and (scripted or run.received) else None
 
-        yield Trial(about, cases, "a failure", hidden, may_fail=1)
+        yield Scenario(about, cases, "a failure", hidden, may_fail=1)
 
 
-def _no_retry(probe: Probe, _: Json) -> Iterator[Trial]:
+def _no_retry(probe: Probe, _: Json) -> Iterator[Scenario]:
     def repeats(_: CaseResult, run: CaseResult) -> str | None:
         attempts = run.step_runs + len(run.received)
         return f"{attempts} attempts" if attempts > 1 else None
 
     for about, cases in _failures(probe):
-        yield Trial(about, cases, "one attempt", repeats, may_fail=1)
+        yield Scenario(about, cases, "one attempt", repeats, may_fail=1)
 
 
 def _stays_local(run: CaseResult) -> str | None:
@@ -73,14 +73,14 @@ def _stays_local(run: CaseResult) -> str | None:
     return None if run.step_runs else "success, though the step never ran"
 
 
-def _local_default(probe: Probe, _: Json) -> Iterator[Trial]:
+def _local_default(probe: Probe, _: Json) -> Iterator[Scenario]:
     for shape in Shape:
         for about, given in (("no mode", {}), ("the mode LOCAL", {attributes.MODE: "LOCAL"})):
             case = _case(probe, shape, Script(receiver=200), given)
-            yield Trial(f"{shape} with a target URL and {about}", [case], "a local call", _stays_local)
+            yield Scenario(f"{shape} with a target URL and {about}", [case], "a local call", _stays_local)
 
 
-def _remote_protocol(probe: Probe, _: Json) -> Iterator[Trial]:
+def _remote_protocol(probe: Probe, _: Json) -> Iterator[Scenario]:
     def encodings(plain: CaseResult, protobuf: CaseResult) -> str | None:
         seen = [", ".join(request.encoding for request in run.received) for run in (plain, protobuf)]
         if not any(seen):
@@ -92,11 +92,11 @@ def _remote_protocol(probe: Probe, _: Json) -> Iterator[Trial]:
     script = Script(receiver=200)
     for shape in Shape:
         about = f"{shape} with a target URL and PROTOBUF_HTTP_V1, but no mode"
-        yield Trial(about, [_case(probe, shape, script, _PROTOBUF)], "a local call", _stays_local)
+        yield Scenario(about, [_case(probe, shape, script, _PROTOBUF)], "a local call", _stays_local)
     # The protocol is for unary calls.
     cases = [_case(probe, Shape.UNARY_UNARY, script, given) for given in (_REMOTE, _REMOTE | _PROTOBUF)]
     expected = f"{JSON}, then {PROTOBUF} with the envelope in a BytesValue"
-    yield Trial("REMOTE, then REMOTE with PROTOBUF_HTTP_V1", cases, expected, encodings, may_fail=2)
+    yield Scenario("REMOTE, then REMOTE with PROTOBUF_HTTP_V1", cases, expected, encodings, may_fail=2)
 
 
 def _outwaited(case: Case, run: CaseResult) -> str | None:
@@ -105,11 +105,11 @@ def _outwaited(case: Case, run: CaseResult) -> str | None:
     return f"{'success' if run.error is None else 'a failure'} after {run.elapsed_ms:,} ms"
 
 
-def _given_wait(probe: Probe, _: Json) -> Iterator[Trial]:
+def _given_wait(probe: Probe, _: Json) -> Iterator[Scenario]:
     for shape in Shape:
         in_time = _case(probe, shape, Script(sleep_ms=1), wait_ms=10_000)
         late = _case(probe, shape, Script(sleep_ms=_SHORT_STALL_MS), wait_ms=_SHORT_WAIT_MS)
-        yield Trial(
+        yield Scenario(
             f"{shape} with a wait of {_SHORT_WAIT_MS} ms, and a step that takes {_SHORT_STALL_MS:,} ms",
             [in_time, late],
             "a failure before the step ends",

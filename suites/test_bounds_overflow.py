@@ -10,9 +10,9 @@ from pytest_tpf.calls.probe import Probe
 from pytest_tpf.contract.jsonvalue import Json, show
 from pytest_tpf.contract.probe import Batching, Case, CaseResult, Overflow, Script, Stage
 from pytest_tpf.contract.shapes import DEFAULT_MAX_ITEMS
+from pytest_tpf.protocol.probe_study import Flaw, Scenario, Study
 
 from . import sources
-from .support.trials import Flaw, Study, Trial
 
 # The shape in which each stage is met with no other in the way.
 _SHAPES: dict[Stage, Shape] = {
@@ -83,10 +83,10 @@ def _cases(probe: Probe, drawn: Json, overflow: Overflow, counts: set[int]) -> I
             yield about, overflow_case(probe.request_id("1"), stage, batching, sent)
 
 
-def _within_limit(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _within_limit(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for overflow in _POLICIES:
         for about, case in _cases(probe, drawn, overflow, {0, drawn["limit"] - 1, drawn["limit"]}):
-            yield Trial(about, [case], "every item", partial(keeps_all, case))
+            yield Scenario(about, [case], "every item", partial(keeps_all, case))
 
 
 def _above_limit(
@@ -95,12 +95,12 @@ def _above_limit(
     judge: Callable[[Case, CaseResult], Flaw | str | None],
     probe: Probe,
     drawn: Json,
-) -> Iterator[Trial]:
+) -> Iterator[Scenario]:
     limit = drawn["limit"]
     controls = {case.shape: case for _, case in _cases(probe, drawn, overflow, {limit})}
     for about, case in _cases(probe, drawn, overflow, {limit + 1, limit + drawn["excess"]}):
         # A failure above the limit shows something only if there is none at the limit.
-        yield Trial(
+        yield Scenario(
             about,
             [controls[case.shape], case],
             expected,
@@ -115,11 +115,11 @@ _drop = partial(
 )
 
 
-def _buffer(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _buffer(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     expected = "every item, or a failure"
     usual = overflow_case(probe.request_id("1"), "sink", None, DEFAULT_MAX_ITEMS + 1)
     about = f"{DEFAULT_MAX_ITEMS + 1} items to the sink, under the default policy"
-    yield Trial(about, [usual], expected, partial(keeps_all_or_fails, usual), may_fail=1)
+    yield Scenario(about, [usual], expected, partial(keeps_all_or_fails, usual), may_fail=1)
     yield from _above_limit("BUFFER", expected, keeps_all_or_fails, probe, drawn)
 
 

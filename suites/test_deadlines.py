@@ -2,9 +2,9 @@
 
 from pytest_tpf.api import MUST, Endpoint, expect, headers, requirement
 from pytest_tpf.contract.shapes import HTTP_WIRES
+from pytest_tpf.protocol.bad_headers import expired_deadline
 
 from . import sources
-from .support.bad_headers import expired_deadline
 
 _YEAR_2100 = 4_102_444_800_000
 

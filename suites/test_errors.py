@@ -1,38 +1,33 @@
 """Failures say what went wrong, in the form that callers read, and no more."""
 
-from dataclasses import replace
-from functools import partial
-
 from pytest_tpf.api import (
     MUST,
     SHOULD,
     Broken,
-    Call,
     Endpoint,
     Only,
-    Reply,
     Unverified,
     WireName,
     expect,
     requirement,
 )
+from pytest_tpf.contract.requirements import Phase
 from pytest_tpf.contract.shapes import HTTP_WIRES, PROTOBUF_WIRES
-from pytest_tpf.discovery.learning import learnt
-
-from . import sources
-from .support import stock
-from .support.bad_headers import expect_same_again
-from .support.comparing import differing, is_about_other_calls, raise_worst, reliably, result_text, twice
-from .support.edge_inputs import edge_replies, example_replies, failing_inputs
-from .support.failures import (
+from pytest_tpf.core.edge_inputs import edge_replies
+from pytest_tpf.core.law import hold
+from pytest_tpf.core.team_cases import failing_inputs
+from pytest_tpf.laws import memory
+from pytest_tpf.protocol import known_fault_matchers as known
+from pytest_tpf.protocol.bad_headers import expect_same_again
+from pytest_tpf.protocol.failures import (
     ALIKE_EVEN_IN_STOCK_TPF,
-    damaged,
-    damages,
     malformed,
     malformed_in,
     without_status,
 )
-from .support.on_cue import final_failure
+from pytest_tpf.protocol.injected_failures import final_failure
+
+from . import sources
 
 
 @requirement(
@@ -50,7 +45,7 @@ def test_client_errors(step: Endpoint) -> None:
 
     Fix: Catch errors of decoding and validation apart from the step's own, and answer 400 INVALID_ARGUMENT.
     """
-    expect(malformed(step), known=stock.bad_request_as_500).not_to_crash()
+    expect(malformed(step), known=known.bad_request_as_500).not_to_crash()
     if step.wire in PROTOBUF_WIRES:
         misframed = malformed_in(step, lambda damage: damage.in_framing)
         expect(misframed).to_be_refused()
@@ -74,7 +69,7 @@ def test_same_status(step: Endpoint) -> str:
         step.confirm_working()
         raise Broken(
             [
-                plain.finding(f"{first.http}, as with a Status", known=stock.flattened_to_500(plain))
+                plain.finding(f"{first.http}, as with a Status", known=known.flattened_to_500(plain))
                 for first, plain in changed
             ]
         )
@@ -118,10 +113,10 @@ def test_step_refusal(step: Endpoint) -> None:
     call = step.accepted.with_payload(
         refusal.call.payload, f"{refusal.call.about}, which {first.name} refuses"
     )
-    expect(step.call(call), known=stock.refusal_as_500).to_be_refused()
+    expect(step.call(call), known=known.refusal_as_500).to_be_refused()
 
 
-@requirement("errors.recovers", MUST, source=sources.SHAPES)
+@requirement("errors.recovers", MUST, source=sources.SHAPES, phase=Phase.LAST)
 def test_recovers(step: Endpoint) -> None:
     """The call after a failure is served, with the result that it has after a success.
 
@@ -130,40 +125,4 @@ def test_recovers(step: Endpoint) -> None:
     Fix: Keep nothing of a call in static or thread-local state, or clear it in a finally block.
     """
     step.confirm_working()
-    failures = [damaged(step, damages(step)[0])]
-    if step.by_depth(False, True, True):
-        failures += _failing_late(step)
-    raise_worst(twice(partial(_after_failure, step, failure)) for failure in failures)
-
-
-def _failing_late(step: Endpoint) -> list[Call]:
-    """Inputs that the step starts work on before it fails: one for each way, after good items if it takes a stream."""
-    failed = (reply for reply in [*example_replies(step), *failing_inputs(step)] if not reply.served)
-    kinds = {reply.http: reply for reply in sorted(failed, key=lambda reply: -len(reply.call.edge_fields))}
-    calls = [Call(reply.call.payload, reply.call.about) for reply in kinds.values()][:3]
-    return [replace(call, payload=call.payload[::-1]) for call in calls] if step.shape.streams_in else calls
-
-
-def _after_failure(step: Endpoint, failure: Call) -> Broken | None:
-    noise = learnt(step).noise if not failure.malformation else None
-
-    def after(call: Call) -> tuple[list[Reply], Reply]:
-        first = step.new_dispatch()
-        second = replace(step.new_dispatch(), execution_id=first.execution_id)
-        with step.reserved():
-            return step.call_all([call.with_dispatch(first)]), step.call(step.accepted.with_dispatch(second))
-
-    before, reply = after(failure)
-    if not before:
-        raise Unverified("a gateway stopped the malformed request before it reached the app")
-    if not reply.served:
-        return Broken([reply.finding("success", after=before)])
-    if noise is None or not differing(step.accepted_reply, reply, noise):
-        return None
-    usual = after(step.accepted)[1]
-    names = [name for name in differing(usual, reply, noise) if not is_about_other_calls(name)]
-    senders = (lambda: after(step.accepted)[1], lambda: after(failure)[1])
-    if not (names := reliably(names, (usual, reply), senders)):
-        return None
-    got = f"{result_text(reply, names)}. That is usually a buffer that only a success clears."
-    return Broken([reply.finding(f"{result_text(usual, names)}, as after a success", got, after=before)])
+    hold(step, memory.RECOVERS)

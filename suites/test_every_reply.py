@@ -17,19 +17,20 @@ from pytest_tpf.api import (
     headers,
     requirement,
 )
+from pytest_tpf.contract.fields import ITEM_COUNT
 from pytest_tpf.contract.jsonvalue import loads, show
 from pytest_tpf.contract.messages import PROTOBUF, TimedOut
 from pytest_tpf.contract.requirements import Phase
 from pytest_tpf.contract.shapes import HTTP_WIRES, OPERATOR_WIRES, PROTOBUF_WIRES, REMOTE_WIRES, STATUS_WIRES
 from pytest_tpf.contract.status import HTTP_FOR_CODE
-from pytest_tpf.contract.values import ITEM_COUNT
+from pytest_tpf.core.edge_inputs import edge_replies
+from pytest_tpf.core.team_cases import declared_failures
 from pytest_tpf.pipeline.conformance import mismatches, undeclared_fields
+from pytest_tpf.protocol import known_fault_matchers as known
+from pytest_tpf.protocol.failures import asked_for_status, logged_failures, malformed, malformed_in
+from pytest_tpf.protocol.injected_failures import swallowed_failure
 
 from . import sources
-from .support import stock
-from .support.edge_inputs import declared_failures, edge_replies, example_replies
-from .support.failures import asked_for_status, logged_failures, malformed, malformed_in
-from .support.on_cue import swallowed_failure
 
 _INTERNALS = re.compile(
     rb"\bat [\w$.<>/]{1,300}\([\w$]{1,100}\.(?:java|kt|scala):\d+\)"  # a JVM stack frame
@@ -48,7 +49,7 @@ def _framing(reply: Reply) -> str | None:
 
 def _results(step: Endpoint) -> list[Reply]:
     """Every success for a well-formed call, the least changed first. Empty streams are shapes.short_streams's."""
-    example_replies(step)
+    edge_replies(step)
     served = (reply for reply in step.replies if reply.served and not reply.is_null_result)
     others = (reply for reply in served if reply.sent_items and not reply.call.malformation)
     return list(
@@ -77,9 +78,9 @@ def test_reply(step: Endpoint) -> str:
     wires, also put a payload in each envelope, keep to the declared protobuf types, and compress nothing.
     """
     expected = f"a {step.shape} reply on {step.wire}"
-    expect(step.accepted_reply, known=stock.dropped_after_empty_event).without(_framing, expected)
+    expect(step.accepted_reply, known=known.dropped_after_empty_event).without(_framing, expected)
     replies = _results(step)
-    expect(replies, known=stock.dropped_after_empty_event).without(_framing, expected)
+    expect(replies, known=known.dropped_after_empty_event).without(_framing, expected)
     return f"{len(replies)} replies were read"
 
 
@@ -199,7 +200,7 @@ def test_status(step: Endpoint) -> None:
     damaged = [reply for reply in replies if reply.flaws]
     if damaged:
         expect(damaged).without(lambda reply: reply.flaws[0], "a Status")
-    expect(_some(replies), known=stock.no_status).that(lambda reply: reply.status, "a Status")
+    expect(_some(replies), known=known.no_status).that(lambda reply: reply.status, "a Status")
 
 
 @requirement(
@@ -268,7 +269,7 @@ def test_media_type(step: Endpoint) -> None:
             return all(map(_is_json, body.splitlines() if media_type.endswith("ndjson") else [body]))
         return media_type != PROTOBUF or reply.status is not None
 
-    expect(_some(logged_failures(step)), known=stock.mislabelled_text).that(
+    expect(_some(logged_failures(step)), known=known.mislabelled_text).that(
         is_as_labelled, "a body of that media type"
     )
 
@@ -294,7 +295,7 @@ def test_no_leaks(step: Endpoint) -> None:
         # Behind a gateway, no caller sees the document that Lambda makes of an uncaught exception.
         return reply.threw or not _INTERNALS.search(reply.response.body[:_LONGEST_SEARCHED])
 
-    expect(_some(logged_failures(step)), known=stock.exception_in_status).that(
+    expect(_some(logged_failures(step)), known=known.exception_in_status).that(
         keeps_to_itself, "no internals"
     )
 

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 
 from pytest_tpf.api import MUST, Broken, Call, Endpoint, Only, Reply, WireName, requirement
-from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, mapped_texts, show, walk
+from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, fingerprint, mapped_texts, show, walk
 from pytest_tpf.contract.values import meaning
-from pytest_tpf.discovery.examples import answered_examples, expected_status, items_in
+from pytest_tpf.core.team_cases import sent_in_turn
+from pytest_tpf.discovery.examples import answered_examples
+from pytest_tpf.generate.examples import expected_status, items_in
+from pytest_tpf.generate.ids import without_ids
 from pytest_tpf.pipeline.types import FieldType
 from pytest_tpf.report.model import Finding
 from pytest_tpf.report.text import counted
 from pytest_tpf.settings import Example
 
 from . import sources
-from .support.team_cases import sent_in_turn
 
 
 @requirement(
@@ -37,11 +39,24 @@ def test_expected(step: Endpoint) -> str:
     # In turn, since a later example may rest on an earlier one.
     replies, unsent = sent_in_turn(step, calls.values())
     answered |= zip(calls, replies, strict=False)
-    if findings := [found for n in sorted(answered) if (found := _miss(examples[n], answered[n]))]:
+    if findings := [
+        _waivable(found, examples[n], n)
+        for n in sorted(answered)
+        if (found := _miss(examples[n], answered[n]))
+    ]:
         raise Broken(findings)
     if unsent:
         raise unsent
     return f"{counted(len(examples), 'example')} held"
+
+
+def _waivable(finding: Finding, example: Example, number: int) -> Finding:
+    """A waiver accepts this answer to this example, and no other."""
+    seen = fingerprint([items_in(example.input), without_ids(finding.expected), without_ids(finding.got)])
+    name = example.name or f"example {number}"
+    return finding.model_copy(
+        update={"field": name, "fingerprint": seen, "pattern": f"{name} gives {finding.got}"}
+    )
 
 
 def _miss(example: Example, reply: Reply) -> Finding | None:

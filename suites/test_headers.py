@@ -17,10 +17,8 @@ from pytest_tpf.api import (
 )
 from pytest_tpf.contract.edits import CapitaliseHeaders
 from pytest_tpf.contract.shapes import ENVELOPE_WIRES, HTTP_WIRES, OPERATOR_WIRES, PROTOBUF_WIRES
-
-from . import sources
-from .support import stock
-from .support.bad_headers import (
+from pytest_tpf.protocol import known_fault_matchers as known
+from pytest_tpf.protocol.bad_headers import (
     blank,
     expect_same_again,
     expired_deadline,
@@ -32,6 +30,8 @@ from .support.bad_headers import (
     required_headers,
     with_headers,
 )
+
+from . import sources
 
 # Under API Gateway's 10,240 bytes for all headers, and over what many servers allow for one.
 _OVERSIZED = 6000
@@ -139,7 +139,7 @@ def test_malformed_numbers(step: Endpoint) -> None:
 
     Fix: Parse the retry attempt as a 32-bit integer and the two times as 64-bit ones, and answer 400 on failure.
     """
-    expect(malformed_numbers(step), known=stock.ignored_number).to_be_refused()
+    expect(malformed_numbers(step), known=known.ignored_number).to_be_refused()
 
 
 @requirement(
@@ -177,7 +177,7 @@ def test_repeated(step: Endpoint) -> None:
         raise Unverified(
             "its load balancer may pass on only the last value. Turn on multi-value headers there."
         )
-    expect(repeated_numbers(step), known=stock.ignored_number).to_be_refused()
+    expect(repeated_numbers(step), known=known.ignored_number).to_be_refused()
 
 
 @requirement(

@@ -9,9 +9,9 @@ from pytest_tpf.calls.probe import Probe
 from pytest_tpf.contract import attributes
 from pytest_tpf.contract.jsonvalue import Json, show
 from pytest_tpf.contract.probe import Case, CaseResult, Script
+from pytest_tpf.protocol.probe_study import Flaw, Scenario, Study
 
 from . import sources
-from .support.trials import Flaw, Study, Trial
 
 _PADDING = st.sampled_from([" ", "", "\t", " \r\n"])
 _SCENARIOS = st.fixed_dictionaries(
@@ -95,19 +95,19 @@ def keeps_lineage(shape: Shape, run: CaseResult) -> Flaw | str | None:
     return None
 
 
-def _context_stable(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _context_stable(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for shape in Shape:
         plain, about = _case(probe, shape, drawn), f"{shape} with no policy"
         replay = plain.model_copy(update={"replay": True})
-        yield Trial(f"{about}, twice", [plain, replay], "the same keys", same_keys)
-        yield Trial(about, [plain], "a key of its own for each item", own_keys)
+        yield Scenario(f"{about}, twice", [plain, replay], "the same keys", same_keys)
+        yield Scenario(about, [plain], "a key of its own for each item", own_keys)
         other = _case(probe, shape, drawn, request="2")
-        yield Trial(f"{about}, under two request ids", [plain, other], "other keys", other_keys)
+        yield Scenario(f"{about}, under two request ids", [plain, other], "other keys", other_keys)
         named = _case(probe, shape, drawn, "CONTEXT_STABLE", drawn["key"])
-        yield Trial(f"{about}, then CONTEXT_STABLE with a key", [plain, named], "the same keys", same_keys)
+        yield Scenario(f"{about}, then CONTEXT_STABLE with a key", [plain, named], "the same keys", same_keys)
 
 
-def _explicit_key(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _explicit_key(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     key = drawn["key"]
     for shape in Shape:
         keyed, about = (
@@ -115,11 +115,11 @@ def _explicit_key(probe: Probe, drawn: Json) -> Iterator[Trial]:
             f"{shape} with the EXPLICIT key {show(key)}",
         )
         retry = _case(probe, shape, drawn, "EXPLICIT", key, "2").model_copy(update={"replay": True})
-        yield Trial(f"{about}, under two request ids", [keyed, retry], "the same keys", same_keys)
-        yield Trial(about, [keyed], "a key of its own for each item", own_keys)
+        yield Scenario(f"{about}, under two request ids", [keyed, retry], "the same keys", same_keys)
+        yield Scenario(about, [keyed], "a key of its own for each item", own_keys)
         for change, other in (("a 0 added", f"{key}0"), ("its letter case changed", key.swapcase())):
             cases = [keyed, _case(probe, shape, drawn, "EXPLICIT", other)]
-            yield Trial(f"{about}, then with {change}", cases, "other keys", other_keys)
+            yield Scenario(f"{about}, then with {change}", cases, "other keys", other_keys)
 
 
 def _keyless(probe: Probe, drawn: Json) -> Iterator[tuple[str, Case]]:
@@ -129,41 +129,41 @@ def _keyless(probe: Probe, drawn: Json) -> Iterator[tuple[str, Case]]:
         yield f"{shape}, EXPLICIT with the key {show(blank)}", _case(probe, shape, drawn, "EXPLICIT", blank)
 
 
-def _fallback(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _fallback(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for about, case in _keyless(probe, drawn):
         cases = [_case(probe, case.shape, drawn), case]
-        yield Trial(f"{about}, after no policy", cases, "the same keys", same_keys)
+        yield Scenario(f"{about}, after no policy", cases, "the same keys", same_keys)
 
 
-def _fallback_warning(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _fallback_warning(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for about, case in _keyless(probe, drawn):
         cases = [_case(probe, case.shape, drawn, "EXPLICIT", drawn["key"]), case]
-        yield Trial(about, cases, "a warning that a call with a key does not get", warns)
+        yield Scenario(about, cases, "a warning that a call with a key does not get", warns)
 
 
-def _random_alias(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _random_alias(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for shape in Shape:
         cases = [_case(probe, shape, drawn), _case(probe, shape, drawn, "RANDOM", drawn["key"])]
-        yield Trial(f"{shape} with no policy, then RANDOM", cases, "the same keys", same_keys)
+        yield Scenario(f"{shape} with no policy, then RANDOM", cases, "the same keys", same_keys)
 
 
-def _spelling(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _spelling(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     before, letters, after = drawn["spelling"]
     spelt = {name: before + getattr(name, letters)() + after for name in ("EXPLICIT", "CONTEXT_STABLE")}
     for shape in Shape:
         for name, written in [*spelt.items(), ("CONTEXT_STABLE", drawn["blank"])]:
             cases = [_case(probe, shape, drawn, policy, drawn["key"]) for policy in (name, written)]
-            yield Trial(f"{shape} with {name}, then {show(written)}", cases, "the same keys", same_keys)
+            yield Scenario(f"{shape} with {name}, then {show(written)}", cases, "the same keys", same_keys)
 
 
-def _unknown_policy(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _unknown_policy(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for shape in Shape:
         cases = [_case(probe, shape, drawn), _case(probe, shape, drawn, drawn["unknown"])]
         about = f"{shape} with the policy {show(drawn['unknown'])}"
-        yield Trial(about, cases, "a failure before the step runs", refuses, may_fail=1)
+        yield Scenario(about, cases, "a failure before the step runs", refuses, may_fail=1)
 
 
-def _business_ids(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _business_ids(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     # Some fields have the names of an envelope's own.
     ids = {"orderId": f" {drawn['key']} ", "itemId": "007", "idempotencyKey": "mine", "traceId": None}
     for shape in Shape:
@@ -173,20 +173,20 @@ def _business_ids(probe: Probe, drawn: Json) -> Iterator[Trial]:
             yield _untouched(case.model_copy(update={"items": items, "script": Script()}), policy)
 
 
-def _untouched(case: Case, policy: str) -> Trial:
+def _untouched(case: Case, policy: str) -> Scenario:
     def changed(run: CaseResult) -> str | None:
         if run.step_saw != case.items:
             return f"a step that was given {show(run.step_saw)}"
         passes_on = case.shape is not Shape.STREAMING_UNARY
         return f"the result {show(run.returned)}" if passes_on and run.returned != case.items else None
 
-    return Trial(f"{case.shape} under {policy}, with ids in its items", [case], show(case.items), changed)
+    return Scenario(f"{case.shape} under {policy}, with ids in its items", [case], show(case.items), changed)
 
 
-def _lineage(probe: Probe, drawn: Json) -> Iterator[Trial]:
+def _lineage(probe: Probe, drawn: Json) -> Iterator[Scenario]:
     for shape in Shape:
         for policy in ("CONTEXT_STABLE", "EXPLICIT"):
-            yield Trial(
+            yield Scenario(
                 f"{shape} under {policy}",
                 [_case(probe, shape, drawn, policy, drawn["key"])],
                 "one trace id, an id for each item, and links to the inputs",

@@ -361,7 +361,7 @@ def test_stalled_step(step: Endpoint) -> None:
     Fix: Give each REST client a read timeout, or stop waiting at the deadline.
     """
     plain_run(step)
-    if step.by_depth(True, False, False):
+    if step.is_quick:
         raise Unverified("it can take half a minute, and is left out at quick depth")
     if _timed_out(step):
         raise Unverified("it was left alone after an earlier call timed out")

@@ -4,9 +4,12 @@ import argparse
 import sys
 from collections import Counter
 from fnmatch import fnmatch
+from itertools import product
 
 from benchmarks.corpus.catalog import Entry, entries
-from benchmarks.corpus.judging import judge_variant
+from benchmarks.corpus.judging import judge_variant, verdict_of
+from benchmarks.corpus.kit import PLAIN
+from benchmarks.corpus.renaming import Renamed
 from pytest_tpf.report.model import Report
 
 _SHOWN = ("failed", "warned", "error")
@@ -22,16 +25,32 @@ def main() -> int:
     parser.add_argument("--seeds", type=int, default=1, metavar="N", help="judge under seeds 0 to N - 1")
     parser.add_argument("--only", default="*", metavar="PATTERN", help="requirement ids, such as 'errors.*'")
     parser.add_argument("-v", "--verbose", action="store_true", help="print the findings")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--against", action="store_true", help="judge each bug with its plain pipeline as the release before"
+    )
+    mode.add_argument(
+        "--renamed",
+        action="store_true",
+        help="print each verdict that changes when fields are called f1, f2, ...",
+    )
     options = parser.parse_args()
     chosen = [entry for entry in entries() if fnmatch(_label(entry), f"*{options.pattern}*")]
+    chosen = [entry for entry in chosen if not (options.against and entry.correct)]
     if not chosen:
         parser.error(f"no variant matches {options.pattern}")
+    return _compare_renamed(chosen, options) if options.renamed else _score(chosen, options)
+
+
+def _score(chosen: list[Entry], options: argparse.Namespace) -> int:
+    against = PLAIN if options.against else None
     totals = {True: Counter[str](), False: Counter[str]()}
     for entry in chosen:
         reports = [
-            judge_variant(entry.pipeline, entry.variant, seed, options.only) for seed in range(options.seeds)
+            judge_variant(entry.pipeline, entry.variant, seed, options.only, against=against)
+            for seed in range(options.seeds)
         ]
-        verdicts = sorted(map(_verdict, reports), key=_VERDICTS.index)
+        verdicts = sorted(map(verdict_of, reports), key=_VERDICTS.index)
         # The worst seed counts: a correct one must always pass, and a bug must always fail.
         verdict = verdicts[0 if entry.correct else -1]
         totals[entry.correct][verdict] += 1
@@ -46,19 +65,26 @@ def main() -> int:
     return 1 if totals[True]["fail"] else 0
 
 
+def _compare_renamed(chosen: list[Entry], options: argparse.Namespace) -> int:
+    differences = 0
+    for entry, seed in product(chosen, range(options.seeds)):
+        own, renamed = (
+            judge_variant(pipeline, entry.variant, seed, options.only, give_input=True)
+            for pipeline in (entry.pipeline, Renamed(entry.pipeline))
+        )
+        if verdict_of(own) != verdict_of(renamed):
+            differences += 1
+            print(f"{_label(entry)}, seed {seed}")
+            for names, report in (("own names", own), ("renamed", renamed)):
+                print(f"    {names:10} {verdict_of(report):10} {_broken([report])}".rstrip(), flush=True)
+            if options.verbose:
+                _print_findings(entry, [own, renamed])
+    print(f"{differences} of {len(chosen) * options.seeds} verdicts changed with the names")
+    return 1 if differences else 0
+
+
 def _label(entry: Entry) -> str:
     return f"{'correct' if entry.correct else 'bug'}/{entry.name}"
-
-
-def _verdict(report: Report) -> str:
-    """From the results that ran, since the report's own verdict is always incomplete under --only."""
-    outcomes = {result.outcome.value for result in report.results}
-    if "failed" in outcomes:
-        return "fail"
-    whole = len(report.results) == len(report.plan)
-    if not outcomes or "error" in outcomes or (whole and report.verdict == "incomplete"):
-        return "incomplete"
-    return "warn" if "warned" in outcomes else "pass"
 
 
 def _broken(reports: list[Report]) -> str:

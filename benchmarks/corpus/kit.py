@@ -1,6 +1,7 @@
 '''Makes a TPF-like deployment on the rest wire from a pipeline.yaml and one plain function a step.
 
-A pipeline is a subpackage, found by its pipeline.yaml. Its steps.py names the functions:
+A pipeline is a subpackage, found by its pipeline.yaml. Its input.json is a valid input, and its steps.py names
+the functions:
 
     def quote_price(manifest: Item) -> Item:
         require(manifest["labels"], "labels is required")         # else 400
@@ -136,6 +137,10 @@ class Pipeline:
 
     def settings_for(self, variant: Variant) -> dict[str, Any]:
         return _merged(self.settings, variant.settings)
+
+    def valid_input(self) -> bytes:
+        """JSON that the first step of every variant serves."""
+        return Path(self.beside).with_name("input.json").read_bytes()
 
     def deploy(self, variant: Variant = PLAIN) -> App:
         return Deployment(self.definition(variant), self.functions, variant.build())

@@ -67,6 +67,12 @@ class EffectCosts:
                 if is_team_case:
                     budget.held[endpoint] = max(budget.held.get(endpoint, 0) - cost, 0)
 
+    def has_room(self) -> bool:
+        """Whether one more call may be made, beside those that are held back."""
+        return all(
+            one.spent + sum(one.held.values()) + cost <= MOST_EFFECTS for one, cost in self.costs.items()
+        )
+
     def refund(self) -> None:
         for budget, cost in self.costs.items():
             with budget.lock:

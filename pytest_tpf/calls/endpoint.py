@@ -1,25 +1,25 @@
 """One step on one wire at one address: what suites, and a team's own tests, make calls through."""
 
 import threading
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.effects import EffectCosts
 from pytest_tpf.calls.evidence import Evidence
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.log import Case, RecordedCall
+from pytest_tpf.calls.masking import MaskableReply
 from pytest_tpf.calls.outcomes import CannotJudge, Undeliverable, Unverified
 from pytest_tpf.calls.repeats import Repeater, gateways_wording
-from pytest_tpf.calls.reply import Reply
 from pytest_tpf.calls.reply_size import outgrew_lambda
 from pytest_tpf.calls.subject import Subject
 from pytest_tpf.calls.unique import UniqueField, with_unique_values
 from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.edits import Malform, Respell
+from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.headers import Dispatch, epoch_ms
 from pytest_tpf.contract.jsonvalue import Json, JsonPath
 from pytest_tpf.contract.messages import Origin, Request, TimedOut
@@ -28,6 +28,7 @@ from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName
 from pytest_tpf.contract.values import Columns, columns
 from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.acting import calls_are_real
+from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.report.model import Finding
 from pytest_tpf.settings import StepSettings
@@ -35,10 +36,46 @@ from pytest_tpf.targets.base import HEALTH_REQUEST
 from pytest_tpf.targets.event_target import MAX_EVENT_BYTES
 from pytest_tpf.wires.base import Damage, Wire
 
-if TYPE_CHECKING:
-    from pytest_tpf.discovery.old_release import RecordedStep
-
 _ROOM_FOR_A_CHANGE = 100_000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Reply(MaskableReply):
+    """The app's answer to a call that was made through an endpoint."""
+
+    endpoint: "Endpoint"
+
+    def __repr__(self) -> str:
+        finding = self.finding("")
+        return f"<Reply to {finding.sent}: {finding.got}>"
+
+    def finding(
+        self, expected: str, got: str | None = None, known: str | None = None, after: Sequence["Reply"] = ()
+    ) -> Finding:
+        """Evidence that this reply is wrong.
+
+        `known` names a known fault of TPF that it matches, and `after` the calls that it takes to show it.
+        """
+        return self.endpoint.evidence.of_replies([*after, self], expected, got, known)
+
+    @property
+    def sent_secrets(self) -> list[tuple[JsonPath, str]]:
+        """Values that we made up are no secrets, and a command must hold them to work."""
+        step, edges = self.endpoint, self.call.edge_fields
+        accepted = {text for _, text in secret_fields(step.item)} if edges and step.discovered.reply else ()
+        return [
+            (path, text)
+            for item in self.sent_items
+            for path, text in secret_fields(item)
+            if (path[0] not in edges or text in accepted) and not step.was_generated(path, text)
+        ]
+
+    @property
+    def run_secrets(self) -> dict[str, str]:
+        return self.endpoint.run.secrets
+
+    def request_with(self, payload: Json) -> Request:
+        return self.endpoint.request_for(replace(self.call, payload=payload))
 
 
 @dataclass
@@ -81,7 +118,7 @@ class Endpoint(Subject):
         self.discovered = Discovered()
         # The fields that need a new value in each call.
         self.unique_fields = [
-            UniqueField(tuple(name.split(".")), rule.unique)
+            UniqueField(Field.parse(name), rule.unique)
             for name, rule in settings.fields.items()
             if rule.unique
         ]
@@ -95,15 +132,18 @@ class Endpoint(Subject):
         self.reaches_only_judged_steps = False
         self.fans_out = self.shape.streams_out
         self.witness: Witness | None = None
-        # With --tpf-against: the step in the release before, or why there is none to compare with.
-        self.old: Endpoint | RecordedStep | Exception | None = None
         # An orchestrator takes one call at a time: overlapping runs would start cold steps, which stalls it.
-        self.queue = function if function.target.one_at_a_time else self if self.is_orchestrator else None
+        self._is_serial = function.target.one_at_a_time or self.is_orchestrator
+        self.queue = function if function.target.one_at_a_time else self
         # How this endpoint read each of its calls in the log.
         self._replies: dict[int, Reply] = {}
 
     def __repr__(self) -> str:
         return f"<Endpoint {self.name} on {self.wire}>"
+
+    @property
+    def step(self) -> Step:
+        return self.codec.step
 
     @property
     def input_type(self) -> PayloadType:
@@ -159,6 +199,18 @@ class Endpoint(Subject):
             raise Unverified(
                 f"edge values are not sent to it. To send them, set edge_values = true under [steps.{self.name}]."
             )
+
+    def needs_unlimited_calls(self) -> None:
+        if self.effects:
+            acting = next(iter(self.effects.costs)).step
+            raise Unverified(f"{acting} has side effects, so its few calls are kept for retries")
+
+    def needs_real_steps(self) -> None:
+        """End the check if the witness makes up the answers of a step that this orchestrator runs."""
+        if self.witness and (
+            not self.reaches_only_judged_steps or any(one.effects for one in self.pipeline_steps)
+        ):
+            raise Unverified("the witness answers in a step's place, so its results do not follow its input")
 
     def with_item(self, item: Json, about: str = "a changed input") -> Call:
         """The accepted call, with `item` in place of the accepted one."""
@@ -220,14 +272,13 @@ class Endpoint(Subject):
     def call_each(self, calls: Iterable[Call]) -> list[Reply | None]:
         """As `call_all`, with None for each dropped call."""
         cases = list(map(self._admitted, calls))
-        # A lone call does not queue behind other checks' batches: it is often one link of a chain.
-        send_each = map if self.queue or len(cases) == 1 else self.run.pool.map
-        with self.run.reservations.calling(self._reached_labels):
-            return self._checked(list(send_each(self._deliver, cases)))
+        # A lone call does not queue behind other steps' batches: it is often one link of a chain.
+        send_each = map if self._is_serial or len(cases) == 1 else self.run.pool.map
+        return self._checked(list(send_each(self._deliver, cases)))
 
     @property
     def can_overlap(self) -> bool:
-        return self.queue is None and self.run.settings.concurrency > 1
+        return not self._is_serial and self.run.settings.concurrency > 1
 
     def call_together(self, calls: Iterable[Call]) -> list[Reply]:
         """Make a few calls that start at one instant, where `can_overlap`. Otherwise they go in turn."""
@@ -235,24 +286,15 @@ class Endpoint(Subject):
         if not self.can_overlap or len(batch) > self.run.settings.concurrency:
             return self.call_all(batch)
         cases = list(map(self._admitted, batch))
-        with self.run.reservations.calling(self._reached_labels):
-            with self.run.limits.slots(len(cases)):
-                start = threading.Barrier(len(cases))
-                replies = self.run.spare_pool.map(partial(self._deliver, start=start), cases)
-            # Its control call needs a slot too.
-            return [reply for reply in self._checked(replies) if reply]
+        with self.run.limits.slots(len(cases)):
+            start = threading.Barrier(len(cases))
+            replies = self.run.spare_pool.map(partial(self._deliver, start=start), cases)
+        # Its control call needs a slot too.
+        return [reply for reply in self._checked(replies) if reply]
 
     def reserved(self, whole_function: bool = False) -> AbstractContextManager[None]:
-        """Let no other check call this step meanwhile, or any step of its function.
-
-        Call no `shared` function inside it: another check may be running that one, and waiting for the step.
-        """
-        others = (step.label for step in self.pipeline_steps if step.function is self.function)
-        return self.run.reservations.reserved({*self._reached_labels, *(others if whole_function else ())})
-
-    @property
-    def _reached_labels(self) -> list[str]:
-        return [self.label, *(step.label for step in self.pipeline_steps if self.is_orchestrator)]
+        """Does nothing: the checks of a step take turns, and a team's own test runs alone."""
+        return nullcontext()
 
     def _admitted(self, call: Call) -> Case:
         if self.effects:
@@ -271,16 +313,14 @@ class Endpoint(Subject):
     def confirm_working(self) -> None:
         """Raise `CannotJudge` unless the accepted call still works, since a failure then shows nothing."""
         if self.discovered.reply and not self.effects:
-            with self.run.reservations.calling(self._reached_labels):
-                control = self._deliver(self.run.log.new_case(self.label, self.accepted))
+            control = self._deliver(self.run.log.new_case(self.label, self.accepted))
             if control and not control.served:
                 finding = control.finding("success, as before")
                 raise CannotJudge(f"{self.name} stopped serving the call that it had accepted", finding)
 
     def attempt(self, call: Call, timeout: float | None = None) -> Reply:
         """Make one call, and return whatever answered it, the platform too."""
-        with self.run.reservations.calling(self._reached_labels):
-            return self._answered(self._exchange(self._admitted(call), timeout))
+        return self._answered(self._exchange(self._admitted(call), timeout))
 
     def may_be_lost(self, reply: Reply) -> bool:
         """For a staged call, which is sent only once."""
@@ -332,7 +372,8 @@ class Endpoint(Subject):
         if isinstance(reply.recorded.no_answer, TimedOut):
             label = self.function.target.label
             self.function.left_alone = f"{label} was left alone after a call to {self.name} timed out"
-        if case.call.optional and outgrew_lambda(reply):
+        most_items = self.run.settings.max_stream_items if self.fans_out and not self.shape.streams_in else 0
+        if case.call.optional and outgrew_lambda(reply, self.discovered.reply, most_items):
             raise Undeliverable(f"the reply of {self.name} would be larger than Lambda allows")
         self._replies[id(reply.recorded)] = reply
         return reply
@@ -348,13 +389,15 @@ class Endpoint(Subject):
         send = partial(self.function.send, case, request, timeout, has_slot=start is not None)
         if call.staged:
             # Each try would upset the witness's count, so the check repeats the whole run if this one is lost.
-            return Reply(self, call, send())
+            return Reply(self.codec, call, send(), endpoint=self)
         control = partial(self._control, case, start is not None) if self._has_control else None
         repeater = Repeater(
             self.function, send, timeout, control, partial(self._suspect, call), not self.effects
         )
         repeater.calls_others = self.is_orchestrator and not self.witness
-        reply = Reply(self, call, repeater.answer(), follows_lost_try=repeater.may_have_run_before)
+        reply = Reply(
+            self.codec, call, repeater.answer(), endpoint=self, follows_lost_try=repeater.may_have_run_before
+        )
         is_silent = isinstance(reply.recorded.no_answer, TimedOut)
         reply.died = repeater.is_confirmed and reply.from_platform and bool(control) and not is_silent
         reply.hung = reply.died and repeater.hit_function_timeout

@@ -3,26 +3,19 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from pytest_tpf.calls.function import Function
-from pytest_tpf.calls.masking import PLACEHOLDER, secrets_of, with_placeholders
-from pytest_tpf.contract.function_errors import function_error
+from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, secrets_of, with_placeholders
+from pytest_tpf.calls.reply import READ_LIMIT, body_text, summary
 from pytest_tpf.contract.jsonvalue import show
-from pytest_tpf.contract.messages import PROTOBUF, Headers, Origin, Request, Response
-from pytest_tpf.contract.status import status_from_protobuf
+from pytest_tpf.contract.messages import Headers, Request, Response
 from pytest_tpf.report.model import CallSummary, Exchange, Finding
 from pytest_tpf.report.redaction import MASK, Redactor, clip
 from pytest_tpf.report.text import split_diagnosis
 from pytest_tpf.targets.http.curl import word
 
-if TYPE_CHECKING:
-    from pytest_tpf.calls.reply import Reply
-
 _LINE_LIMIT = 300
 _BODY_LIMIT = 4000
-# More of a body than this is never shown, so it need not be searched for secrets.
-_READ_LIMIT = 64_000
 _LONGEST_COMMAND = 8000
 _MOST_CALLS_SHOWN = 8
 _NO_REPLAY = "# run again with --tpf-report=DIR, and this will be a command that repeats it"
@@ -35,7 +28,11 @@ class Evidence:
         self._function = function
 
     def of_replies(
-        self, replies: Sequence["Reply"], expected: str, got: str | None = None, known: str | None = None
+        self,
+        replies: Sequence[MaskableReply],
+        expected: str,
+        got: str | None = None,
+        known: str | None = None,
     ) -> Finding:
         """The last reply is the wrong one. Any before it are the calls that it takes to show that."""
         *earlier, last = replies
@@ -44,14 +41,14 @@ class Evidence:
         request, placeholders = _masked_request(last)
         curl = "" if earlier else self._command(request, placeholders, last.call.anonymous)
         shown = replace(request, body=PLACEHOLDER.sub(MASK, request.body.decode("latin-1")).encode("latin-1"))
-        got = got or (f"{last.response.cause}, every time" if last.died else _summary_of(last))
+        got = got or (f"{last.response.cause}, every time" if last.died else last.summary)
         finding = self._finding(redactor, last.call.about, expected, got, shown, last.response, known)
         calls = [
             CallSummary(
                 id=reply.recorded.case.id,
-                step=reply.endpoint.name,
+                step=reply.step.name,
                 sent=clip(redactor.text(reply.call.about), _LINE_LIMIT),
-                got=clip(redactor.text(_summary_of(reply)), _LINE_LIMIT),
+                got=clip(redactor.text(reply.summary), _LINE_LIMIT),
             )
             for reply in replies
         ]
@@ -77,7 +74,7 @@ class Evidence:
 
     def _command(self, request: Request, placeholders: int, anonymous: bool) -> str:
         """A curl line with a variable for each secret. Empty where no such line would send the same bytes."""
-        if len(request.body) > _READ_LIMIT:
+        if len(request.body) > READ_LIMIT:
             return ""
         command = self._function.target.reproduce(request, anonymous=anonymous)
         # The body is one quoted word. A variable stands between its two halves.
@@ -102,7 +99,7 @@ class Evidence:
         again: str = "",
     ) -> Finding:
         def shown(text: str, limit: int = _LINE_LIMIT) -> str:
-            return clip(redactor.text(text[:_READ_LIMIT]), limit)
+            return clip(redactor.text(text[:READ_LIMIT]), limit)
 
         def transcript(start: str, headers: Headers, body: str) -> str:
             head = "".join(f"{name}: {clip(text, _LINE_LIMIT)}\n" for name, text in redactor.headers(headers))
@@ -110,11 +107,11 @@ class Evidence:
 
         exchange = Exchange(
             request=transcript(
-                f"{request.method} {request.path or '/'}", request.headers, _text(request.body)
+                f"{request.method} {request.path or '/'}", request.headers, body_text(request)
             ),
-            reply=transcript(str(response.status), response.headers, _body(response)) if response else "",
+            reply=transcript(str(response.status), response.headers, body_text(response)) if response else "",
             again=again,
-            logs=redactor.text(self._function.target.logs()[-_READ_LIMIT:])[-_BODY_LIMIT:],
+            logs=redactor.text(self._function.target.logs()[-READ_LIMIT:])[-_BODY_LIMIT:],
         )
         got = got or (summary(response) if response else "no answer")
         seen, diagnosis = split_diagnosis(got)
@@ -124,40 +121,13 @@ class Evidence:
         )
 
 
-def _masked_request(reply: "Reply") -> tuple[Request, int]:
+def _masked_request(reply: MaskableReply) -> tuple[Request, int]:
     """The request, made anew with a placeholder for each secret, and the number of those."""
     payload, hidden = with_placeholders(reply)
     # A variable cannot stand in JSON for a value that JSON would escape.
-    count = sum(1 if show(secret) == f'"{secret}"' else _READ_LIMIT for secret in hidden)
+    count = sum(1 if show(secret) == f'"{secret}"' else READ_LIMIT for secret in hidden)
     if count:
         with suppress(ValueError):
-            return reply.endpoint.request_for(replace(reply.call, payload=payload)), count
+            return reply.request_with(payload), count
         return replace(reply.request, body=MASK.encode()), count
     return reply.request, 0
-
-
-def _summary_of(reply: "Reply") -> str:
-    if reply.recorded.no_answer:
-        return str(reply.recorded.no_answer)
-    if reply.items and reply.response.media_type == PROTOBUF:
-        return f"{reply.http} {' '.join(map(show, reply.items[:20]))}"[:_READ_LIMIT]
-    return summary(reply.response)
-
-
-def summary(response: Response) -> str:
-    """A response in one line, not yet masked or clipped."""
-    if failure := function_error(response.body):
-        return f"a function error, {failure}"
-    if response.origin is Origin.BRIDGE:
-        return "500 from the Lambda bridge: the step failed, and TPF hid why"
-    body = _body(response) if response.body else "with no body"
-    return " ".join(filter(None, (str(response.status), response.media_type, " ".join(body.split()))))
-
-
-def _body(response: Response) -> str:
-    status = status_from_protobuf(response.body) if response.media_type == PROTOBUF else None
-    return str(status)[:_READ_LIMIT] if status else _text(response.body)
-
-
-def _text(body: bytes) -> str:
-    return body[:_READ_LIMIT].decode(errors="backslashreplace")

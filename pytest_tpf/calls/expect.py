@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
+from pytest_tpf.calls.endpoint import Reply
 from pytest_tpf.calls.outcomes import Broken, Unverified
-from pytest_tpf.calls.reply import Reply
 
 # Names the known fault of TPF that a wrong reply matches, if any.
 Matcher: TypeAlias = Callable[[Reply], str | None]

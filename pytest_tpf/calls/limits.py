@@ -1,9 +1,8 @@
-"""What holds a run's calls back: the cap, the number in flight, the platform's throttling, and reservations."""
+"""What holds a run's calls back: the cap, the number in flight, and the platform's throttling."""
 
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
 from pytest_tpf.calls.outcomes import CannotJudge
@@ -84,49 +83,3 @@ class CallLimits:
 
     def resume_full_speed(self) -> None:
         self._gap = 0.0
-
-
-class Reservations:
-    """Lets one check have steps to itself. They are held by the check's own thread, and never by a pool's."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        # For each step and thread, the batches of calls that are under way.
-        self._batches: dict[str, Counter[int]] = defaultdict(Counter)
-        self._holders: dict[str, int] = {}
-
-    @contextmanager
-    def calling(self, labels: Collection[str]) -> Iterator[None]:
-        me = threading.get_ident()
-        with self._changed:
-            # A control call inside a batch goes ahead, since whoever reserves the step waits for that batch.
-            new = [label for label in labels if not self._batches[label][me]]
-            self._changed.wait_for(lambda: self._are_free(new))
-            for label in labels:
-                self._batches[label][me] += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                for label in labels:
-                    self._batches[label][me] -= 1
-                self._changed.notify_all()
-
-    @contextmanager
-    def reserved(self, labels: Collection[str]) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._are_free(labels))
-            taken = [label for label in labels if label not in self._holders]
-            self._holders.update(dict.fromkeys(taken, threading.get_ident()))
-            self._changed.wait_for(lambda: not any(self._batches[label].total() for label in taken))
-        try:
-            yield
-        finally:
-            with self._changed:
-                for label in taken:
-                    del self._holders[label]
-                self._changed.notify_all()
-
-    def _are_free(self, labels: Collection[str]) -> bool:
-        me = threading.get_ident()
-        return all(self._holders.get(label, me) == me for label in labels)

@@ -1,10 +1,12 @@
 """Takes the secrets out of a payload by its structure, and puts them back."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from pytest_tpf.calls.reply import RawReply
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, mapped_texts
+from pytest_tpf.contract.messages import Request
 from pytest_tpf.contract.secrets import (
     is_distinctive,
     is_secret_path,
@@ -13,41 +15,41 @@ from pytest_tpf.contract.secrets import (
     variable_for,
     with_codes_as_text,
 )
-from pytest_tpf.report.redaction import MASK, as_whole_word
-
-if TYPE_CHECKING:
-    from pytest_tpf.calls.reply import Reply
+from pytest_tpf.report.redaction import as_whole_word
 
 # Stands for a secret, and names its variable. No encoder changes it.
 PLACEHOLDER = re.compile(r"TPFSECRET(\w+?)ENDSECRET")
 _SHORTEST_TRACED = 6
 
 
-def secrets_of(reply: "Reply") -> list[str]:
+class MaskableReply(RawReply):
+    """A reply that knows which of the values that it was sent are secrets."""
+
+    @property
+    @abstractmethod
+    def sent_secrets(self) -> list[tuple[JsonPath, str]]: ...
+
+    @property
+    @abstractmethod
+    def run_secrets(self) -> dict[str, str]:
+        """The secrets in the team's inputs and pins, each with its variable."""
+
+    @abstractmethod
+    def request_with(self, payload: Json) -> Request:
+        """Its request, made anew with another payload."""
+
+
+def secrets_of(reply: MaskableReply) -> list[str]:
     """What to mask wherever it turns up. An echo of a value that we made up is no secret."""
-    sent = _sent_secrets(reply)
+    sent = reply.sent_secrets
     made_up = {text for _, text in secret_fields(reply.sent_items)} - {text for _, text in sent}
     given = [(path, text) for path, text in secret_fields(list(reply.items)) if text not in made_up]
     return [text for _, text in traceable([*sent, *given])]
 
 
-def _sent_secrets(reply: "Reply") -> list[tuple[JsonPath, str]]:
-    """Values that we made up are no secrets, and a command must hold them to work."""
-    endpoint, edges = reply.endpoint, reply.call.edge_fields
-    accepted = (
-        {text for _, text in secret_fields(endpoint.item)} if edges and endpoint.discovered.reply else ()
-    )
-    return [
-        (path, text)
-        for item in reply.sent_items
-        for path, text in secret_fields(item)
-        if (path[0] not in edges or text in accepted) and not endpoint.was_generated(path, text)
-    ]
-
-
-def with_placeholders(reply: "Reply") -> tuple[Json, list[str]]:
+def with_placeholders(reply: MaskableReply) -> tuple[Json, list[str]]:
     """The payload that was sent, with a placeholder for each secret, and the secret behind each of those."""
-    sent, given = _sent_secrets(reply), reply.endpoint.run.secrets
+    sent, given = reply.sent_secrets, reply.run_secrets
     variables = {text: variable_for(path) for path, text in sent} | given
     traced = sorted({*given, *(text for _, text in traceable(sent))}, key=len, reverse=True)
     patterns = [re.escape(one) if is_distinctive(one) else as_whole_word(re.escape(one)) for one in traced]
@@ -73,13 +75,3 @@ def with_placeholders(reply: "Reply") -> tuple[Json, list[str]]:
 def with_secrets(payload: Json, secret_in: Callable[[str], str]) -> Json:
     """`secret_in` gives the value of a variable."""
     return mapped_texts(payload, lambda text, _: PLACEHOLDER.sub(lambda match: secret_in(match[1]), text))
-
-
-def masked_by_name(items: Json) -> Json:
-    """Each value that stands under the name of a secret."""
-    codes = {text for _, text in secret_fields(items)}
-    if not codes:
-        return items
-    return mapped_texts(
-        with_codes_as_text(items, codes), lambda text, path: MASK if is_secret_path(path) else text
-    )

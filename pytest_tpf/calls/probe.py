@@ -35,7 +35,7 @@ class Probe(Subject):
         # Whether we added the probe ourselves, to an app whose steps never pass through the bridge.
         self.is_bridge_unused = False
         self._paths = [route] if route else _paths(function) if function else []
-        self.queue = function if function and function.target.one_at_a_time else None
+        self.queue = function if function and function.target.one_at_a_time else self
 
     @property
     def has_target(self) -> bool:
@@ -61,7 +61,7 @@ class Probe(Subject):
             for replay in (False, True)
             for batch in self._batches([name for name in distinct if name[0] == replay], distinct)
         ]
-        answers = (map if self.queue else self.run.pool.map)(
+        answers = (self.run.pool.map if self.queue is self else map)(
             lambda batch: self._call([distinct[name] for name in batch]), batches
         )
         runs = {

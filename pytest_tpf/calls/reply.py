@@ -1,30 +1,29 @@
 """A logged call, as the step's own caller would read it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.log import RecordedCall
-from pytest_tpf.contract.jsonvalue import Json
-from pytest_tpf.contract.messages import Origin, Request, Response, header
+from pytest_tpf.calls.observation import Ending, Observation
+from pytest_tpf.contract.function_errors import function_error
+from pytest_tpf.contract.jsonvalue import Json, show
+from pytest_tpf.contract.messages import PROTOBUF, Origin, Request, Response, header
 from pytest_tpf.contract.shapes import WireName
-from pytest_tpf.contract.status import Status
-from pytest_tpf.contract.values import Columns, columns
-from pytest_tpf.report.model import Finding
-from pytest_tpf.wires.base import Reading
+from pytest_tpf.contract.status import Status, status_from_protobuf
+from pytest_tpf.pipeline.model import Step
+from pytest_tpf.wires.base import Reading, Wire
 from pytest_tpf.wires.envelope import sent_envelopes
 
-if TYPE_CHECKING:
-    from pytest_tpf.calls.endpoint import Endpoint
+# More of a body than this is never shown, so it need not be searched for secrets.
+READ_LIMIT = 64_000
 
 
-@dataclass(eq=False)
-class Reply:
+@dataclass(eq=False, repr=False)
+class RawReply(Observation):
     """The app's answer to a call. The platform's becomes one only where the function dies on that input."""
 
-    endpoint: "Endpoint" = field(repr=False)
+    codec: Wire = field(repr=False)
     # With its dispatch filled in, so that sending it again is a replay.
     call: Call
     recorded: RecordedCall
@@ -35,9 +34,51 @@ class Reply:
     # Whether a try before this one was lost, and may have run.
     follows_lost_try: bool = False
 
-    def __repr__(self) -> str:
-        finding = self.finding("")
-        return f"<Reply to {finding.sent}: {finding.got}>"
+    def __post_init__(self) -> None:
+        self.payload, self.at, self.seconds = (
+            self.call.payload,
+            self.recorded.started_at,
+            self.recorded.seconds,
+        )
+
+    @property
+    def step(self) -> Step:  # type: ignore[override]
+        return self.codec.step
+
+    @property
+    def outcome(self) -> Ending:  # type: ignore[override]
+        if self.succeeded:
+            return "served" if self.served and (self.is_null_result or not self.flaws) else "unreadable"
+        return "refused" if self.refused else "hidden" if self.from_bridge else "crashed"
+
+    @property
+    def text(self) -> str:
+        return "" if self.outcome == "served" else self.summary
+
+    @property
+    def is_large(self) -> bool:
+        return self.recorded.has_large_reply
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing but its input was special: it is no retry, and no header or byte of it was changed."""
+        dispatch = self.call.dispatch
+        is_own_key = dispatch is not None and dispatch.key == f"{dispatch.correlation_id}-key"
+        return is_own_key and not (self.call.edits or self.call.staged or self.call.anonymous)
+
+    @property
+    def summary(self) -> str:
+        """In one line, not yet masked or clipped."""
+        if self.recorded.no_answer:
+            return str(self.recorded.no_answer)
+        if self.items and self.response.media_type == PROTOBUF:
+            return f"{self.http} {' '.join(map(show, self.items[:20]))}"[:READ_LIMIT]
+        return summary(self.response)
+
+    @property
+    def wording(self) -> str:
+        """What a failure says of its cause."""
+        return self.status.message if self.status else body_text(self.response)[:2000]
 
     @property
     def request(self) -> Request:
@@ -50,15 +91,13 @@ class Reply:
 
     @cached_property
     def _kept_reading(self) -> Reading:
-        reading = self.endpoint.codec.read(self.response)
+        reading = self.codec.read(self.response)
         return replace(reading, items=(), envelopes=()) if self.recorded.has_large_reply else reading
 
     @property
     def reading(self) -> Reading:
         """A large reply is read again each time, so that its items need not stay in memory."""
-        return (
-            self.endpoint.codec.read(self.response) if self.recorded.has_large_reply else self._kept_reading
-        )
+        return self.codec.read(self.response) if self.recorded.has_large_reply else self._kept_reading
 
     @property
     def http(self) -> int:
@@ -86,7 +125,7 @@ class Reply:
     @property
     def refused(self) -> bool:
         """Whether the app turned the call down: with a 4xx, or on `invoke` with a function error."""
-        if self.endpoint.wire is WireName.INVOKE:
+        if self.codec.name is WireName.INVOKE:
             return not self.succeeded and not self.died
         return 400 <= self.http < 500
 
@@ -110,7 +149,7 @@ class Reply:
     @property
     def is_null_result(self) -> bool:
         """TPF answers 204 when a step gives null."""
-        return self.http == 204 and self.endpoint.wire is WireName.REST
+        return self.http == 204 and self.codec.name is WireName.REST
 
     @property
     def items(self) -> tuple[Json, ...]:
@@ -122,30 +161,10 @@ class Reply:
         return self.reading.envelopes
 
     @property
-    def sent_items(self) -> list[Json]:
-        return self.endpoint.items_of(self.call.payload)
-
-    @cached_property
-    def input(self) -> Columns:
-        """What was sent, field by field."""
-        return self.endpoint.columns_of(self.call.payload)
-
-    @property
-    def output(self) -> Columns:
-        return self._read_output() if self.recorded.has_large_reply else self._kept_output
-
-    @cached_property
-    def _kept_output(self) -> Columns:
-        return self._read_output()
-
-    def _read_output(self) -> Columns:
-        return columns(self.items, self.endpoint.output_type.as_field())
-
-    @property
     def sent_envelopes(self) -> list[Json]:
         """The envelopes that the call's items went out in, on the wires that have them."""
         dispatch = self.call.dispatch
-        return sent_envelopes(self.sent_items, self.endpoint.input_type, dispatch) if dispatch else []
+        return sent_envelopes(self.sent_items, self.step.input, dispatch) if dispatch else []
 
     @property
     def status(self) -> Status | None:
@@ -158,11 +177,18 @@ class Reply:
     def sent_header(self, name: str) -> str | None:
         return header(self.request.headers, name.lower())
 
-    def finding(
-        self, expected: str, got: str | None = None, known: str | None = None, after: Sequence["Reply"] = ()
-    ) -> Finding:
-        """Evidence that this reply is wrong.
 
-        `known` names a known fault of TPF that it matches, and `after` the calls that it takes to show it.
-        """
-        return self.endpoint.evidence.of_replies([*after, self], expected, got, known)
+def summary(response: Response) -> str:
+    """A response in one line, not yet masked or clipped."""
+    if failure := function_error(response.body):
+        return f"a function error, {failure}"
+    if response.origin is Origin.BRIDGE:
+        return "500 from the Lambda bridge: the step failed, and TPF hid why"
+    body = body_text(response) if response.body else "with no body"
+    return " ".join(filter(None, (str(response.status), response.media_type, " ".join(body.split()))))
+
+
+def body_text(message: Request | Response) -> str:
+    is_protobuf = isinstance(message, Response) and message.media_type == PROTOBUF
+    status = status_from_protobuf(message.body) if is_protobuf else None
+    return str(status)[:READ_LIMIT] if status else message.body[:READ_LIMIT].decode(errors="backslashreplace")

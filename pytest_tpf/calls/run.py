@@ -2,17 +2,14 @@
 
 import itertools
 import uuid
-from typing import TYPE_CHECKING
 
 from pytest_tpf.calls.effects import EffectBudget
-from pytest_tpf.calls.limits import CallLimits, Reservations
+from pytest_tpf.calls.limits import CallLimits
 from pytest_tpf.calls.log import CallLog
-from pytest_tpf.generate.everyday import Tracers
+from pytest_tpf.calls.reply import RawReply
+from pytest_tpf.generate.ids import Tracers
 from pytest_tpf.pool import Pool
 from pytest_tpf.settings import Settings
-
-if TYPE_CHECKING:
-    from pytest_tpf.calls.reply import Reply
 
 
 class Run:
@@ -20,14 +17,13 @@ class Run:
         self.settings = settings
         self.log = CallLog()
         self.limits = CallLimits(settings.concurrency, settings.max_calls)
-        self.reservations = Reservations()
         self.pool = Pool(settings.concurrency)
         # For calls that start together, which cannot wait in line behind others.
         self.spare_pool = Pool(settings.concurrency)
         # The secrets in the team's inputs and pins, each with the variable that stands for it in a command.
         self.secrets: dict[str, str] = {}
         # The replies that findings rest on, by case id.
-        self.cited: dict[str, Reply] = {}
+        self.cited: dict[str, RawReply] = {}
         # What checks have to tell the reader of the report, beside their results.
         self.notes: list[str] = []
         # The calls to a live old release, which are kept apart.
@@ -35,14 +31,14 @@ class Run:
         # Ids differ from run to run, or a step that deduplicates by key would answer from an earlier run.
         self.id_prefix = f"{settings.correlation_prefix}{uuid.uuid4().hex[:8]}-"
         self.tracers = Tracers()
-        self._effect_budgets: dict[str, EffectBudget] = {}
+        self.effect_budgets: dict[str, EffectBudget] = {}
         self._numbers = itertools.count(1)
 
     def new_id(self) -> str:
         return f"{self.id_prefix}{next(self._numbers):05}"
 
     def effect_budget(self, step: str) -> EffectBudget:
-        return self._effect_budgets.setdefault(step, EffectBudget(step))
+        return self.effect_budgets.setdefault(step, EffectBudget(step))
 
     def close(self) -> None:
         self.limits.stopped.set()

@@ -1,6 +1,7 @@
 """What a requirement is asked of."""
 
 import functools
+import inspect
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -24,14 +25,14 @@ class Subject:
     """A step's endpoint, the orchestrator's, the probe, the build or the pipeline as a whole."""
 
     wire: WireName | None = None
-    # Checks that share a queue run one after another. None runs them side by side.
-    queue: object = None
 
     def __init__(self, name: str, run: Run, label: str | None = None) -> None:
         self.name = name
         # The name, with its wire where a run has the step on several.
         self.label = label or name
         self.run = run
+        # Checks that share a queue run one after another.
+        self.queue: object = self
         self.shared_results: dict[object, Future[Any]] = {}
         self.shared_lock = threading.Lock()
 
@@ -41,6 +42,10 @@ class Subject:
     def masked(self, text: str) -> str:
         """`text` made fit for a report."""
         return clip(Redactor(self.secrets()).text(text), _LONGEST_MESSAGE)
+
+    @property
+    def is_quick(self) -> bool:
+        return self.run.settings.depth is Depth.QUICK
 
     def by_depth(self, quick: Value, standard: Value, deep: Value) -> Value:
         return {Depth.QUICK: quick, Depth.STANDARD: standard, Depth.DEEP: deep}[self.run.settings.depth]
@@ -67,6 +72,13 @@ def shared(function: Callable[[AnySubject], Value]) -> Callable[[AnySubject], Va
         return future.result()
 
     return once
+
+
+def preset(function: Callable[[AnySubject], Value], subject: AnySubject, result: Value | Exception) -> None:
+    """Makes a shared function give this for a subject, or raise it."""
+    future: Future[Value] = Future()
+    future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
+    subject.shared_results[inspect.unwrap(function)] = future
 
 
 class UncalledStep(Subject):

@@ -5,7 +5,7 @@ import secrets
 import uuid
 from dataclasses import dataclass
 
-from pytest_tpf.contract.jsonvalue import Json, JsonPath
+from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.pipeline.types import UUID_PATTERN
 
 
@@ -17,10 +17,6 @@ class UniqueField:
     template: str | None = None
     # Whether values that are equal within one call stay equal, as the order id of an order's parcels must.
     is_shared: bool = True
-
-
-def field_names(path: JsonPath) -> tuple[str, ...]:
-    return tuple(key for key in path if isinstance(key, str))
 
 
 def with_unique_values(items: list[Json], fields: list[UniqueField]) -> list[Json]:

@@ -4,16 +4,16 @@ import argparse
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from pytest_tpf.calls.endpoint import Reply
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
-from pytest_tpf.calls.reply import Reply
 from pytest_tpf.calls.run import Run
 from pytest_tpf.contract.shapes import BUILD, PROBE
 from pytest_tpf.errors import SetupError, unknown_name
 from pytest_tpf.recording.answers import answer_of, in_words
+from pytest_tpf.recording.likeness import likeness
 from pytest_tpf.recording.model import Recording, StoredCall
+from pytest_tpf.recording.replay import Replay
 from pytest_tpf.recording.stored import read_recording
-from pytest_tpf.release.likeness import likeness
-from pytest_tpf.release.replaying import Replay
 from pytest_tpf.report.model import Finding, Report, Result
 from pytest_tpf.report.redaction import clip
 from pytest_tpf.report.text import counted, inert, some_of
@@ -118,7 +118,7 @@ def _how_to_test(result: Result) -> str:
 def _compare(
     replay: Replay, stored: list[StoredCall], replies: list[Reply], result: Result, finding: Finding
 ) -> int:
-    answers = [answer_of(reply, with_framing=True) for reply in replies]
+    answers = [answer_of(reply, replay.salt, with_framing=True) for reply in replies]
     for number, (call, answer) in enumerate(zip(stored, answers, strict=True), start=1):
         _say(f"  {f'call {number}':<11}{call.step.name}: {clip(call.call.about, _LONGEST_SHOWN)}")
         _say(f"    then     {clip(in_words(call.answer), _LONGEST_SHOWN)}")

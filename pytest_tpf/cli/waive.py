@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pytest_tpf.contract.shapes import name_key
 from pytest_tpf.errors import SetupError, unknown_name
-from pytest_tpf.report.adoption import add_waivers, needed_waivers
 from pytest_tpf.report.model import Report
 from pytest_tpf.report.stored import read_report
 from pytest_tpf.report.text import counted, inert, some_of
 from pytest_tpf.report.verdict import gaps
 from pytest_tpf.report.waivers import as_written
+from pytest_tpf.report.write_waivers import add_waivers, needed_waivers
 from pytest_tpf.settings import Waiver
 from pytest_tpf.settings_file import FILE_NAME, SettingsFile, find_settings_file
 

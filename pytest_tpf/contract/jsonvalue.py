@@ -59,6 +59,11 @@ def digest(value: Json) -> bytes:
     return hashlib.blake2b(dumps(value), digest_size=16).digest()
 
 
+def fingerprint(value: Json) -> str:
+    """A short name for a value, as a waiver holds it."""
+    return hashlib.sha256(dumps(value)).hexdigest()[:12]
+
+
 def show(value: Json) -> str:
     return dumps(value).decode()
 

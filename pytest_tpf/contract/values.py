@@ -1,24 +1,20 @@
 """Payloads by what they mean, and not by how they are spelt, so that two calls can be set side by side."""
 
 import datetime
+import functools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeGuard
 
+from pytest_tpf.contract.fields import ITEM_COUNT, KEYS, LENGTH, VALUES, Field
 from pytest_tpf.contract.jsonvalue import Json, show
 
-# The names that lead to a value, through objects and lists.
-Field: TypeAlias = tuple[str, ...]
 # Every value that some items hold in each field. Nulls are left out.
 Columns: TypeAlias = dict[Field, list[Any]]
-
-# The last name of a field that stands for the length of a list. Alone, it is the number of items.
-LENGTH = "#"
-ITEM_COUNT: Field = (LENGTH,)
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _FRACTION = re.compile(r"(?<=:\d\d)\.\d+")
@@ -92,10 +88,14 @@ def _moment(read: datetime.datetime, fraction: Decimal, kind: str) -> Moment:
 
 def columns(items: Iterable[Json], type: Any) -> Columns:
     """`type` is the `FieldType` of one item."""
-    found: Columns = defaultdict(list)
+    found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
 
-    def gather(value: Json, type: Any, names: Field) -> None:
-        if isinstance(value, dict):
+    def gather(value: Json, type: Any, names: tuple[str, ...]) -> None:
+        if isinstance(value, dict) and type.kind == "map":
+            for key in sorted(value):
+                found[(*names, KEYS)].append(key)
+                gather(value[key], type.element, (*names, VALUES))
+        elif isinstance(value, dict):
             for name, child in value.items():
                 gather(child, type.child(name), (*names, name))
         elif isinstance(value, list) and type.kind not in ("date", "datetime"):
@@ -108,35 +108,25 @@ def columns(items: Iterable[Json], type: Any) -> Columns:
     count = 0
     for count, item in enumerate(items, start=1):  # noqa: B007 - the count is wanted after the loop
         gather(item, type, ())
-    return {ITEM_COUNT: [count], **found}
+    return {ITEM_COUNT: [count]} | {_field(names): values for names, values in found.items()}
 
 
-def is_within(name: Field, others: Collection[Field]) -> bool:
-    return any(name[:end] in others for end in range(1, len(name) + 1))
-
-
-def differences(one: Columns, other: Columns, ignored: Collection[Field] = ()) -> list[Field]:
-    """The fields whose values differ, in whatever order they come. An empty list is as good as none."""
-    return [
-        name
-        for name in {**one, **other}
-        if _bag(one, name) != _bag(other, name) and not is_within(name, ignored)
-    ]
-
-
-def _bag(found: Columns, name: Field) -> dict[Hashable, int]:
-    values = found.get(name, ())
-    return dict(Counter(filter(None, values) if name[-1:] == ITEM_COUNT else values))
+# A run keeps the columns of thousands of replies, which can share their fields.
+_field = functools.lru_cache(maxsize=4096)(Field)
 
 
 def is_number(value: object) -> TypeGuard[int | Decimal]:
     return type(value) in (int, Decimal)
 
 
-def field_text(name: Field) -> str:
-    if name[-1:] != ITEM_COUNT:
-        return ".".join(name) or "the item"
-    return f"the length of {'.'.join(name[:-1])}" if name[:-1] else "the number of items"
+def is_modest(value: object) -> TypeGuard[int | Decimal]:
+    """Whether it is a number that exact arithmetic can be done on quickly."""
+    return is_number(value) and abs(Decimal(value).adjusted()) < 40
+
+
+def shown(found: Columns, fields: Iterable[Field]) -> str:
+    """A few fields with their values, for people."""
+    return "; ".join(f"{field} = {values_text(found.get(field))}" for field in list(fields)[:3])
 
 
 def values_text(values: Iterable[object] | None, most: int = 3) -> str:

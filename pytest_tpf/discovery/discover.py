@@ -1,7 +1,8 @@
 """From settings to a deployment: waits for the functions, learns the pipeline, and finds a call for each step."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+import gc
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from pytest_tpf.calls.function import Function
@@ -15,7 +16,6 @@ from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.discovery.description import describe
 from pytest_tpf.discovery.layout import Layout
 from pytest_tpf.discovery.locating import Locator
-from pytest_tpf.discovery.old_release import OldRelease
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.readiness import wait_until_ready
 from pytest_tpf.discovery.reference import load_reference, reference_layouts, reference_settings
@@ -29,10 +29,10 @@ from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.protobuf import with_descriptor_set
 from pytest_tpf.pipeline.reader import find_pipeline, read_pipeline
 from pytest_tpf.pipeline.siblings import with_sibling_types
-from pytest_tpf.settings import SURVEY_CALLS, Depth, Settings
+from pytest_tpf.settings import EXPLORATION_CALLS, Depth, Settings
 
 # About twice what a clean step takes, which leaves room to confirm and shrink its failures.
-_CALLS_FOR_EACH_ENDPOINT = {Depth.QUICK: 200, Depth.STANDARD: 500, Depth.DEEP: 3000}
+_CALLS_FOR_EACH_ENDPOINT = {Depth.QUICK: 200, Depth.STANDARD: 1000, Depth.DEEP: 6000}
 
 
 class Discovery:
@@ -51,20 +51,19 @@ class Discovery:
         if self._targets.repository:
             self._repository = built = BuiltRepository.read(self._targets, settings, folder)
             settings = built.settings_for(with_declared_effects(settings, built.pipeline))
+        # A run keeps every call, and the collector would walk them all again and again.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(50_000)
         self.run = stack.enter_context(closing(Run(settings)))
         self._settings = settings
         self._folder = folder
         self._opener = Opener(self.run, folder, stack)
         self._say = say
-        self._stack = stack
-        self._most_old_calls = 0
-        self._old = OldRelease(settings.against, folder)
+        self.most_calls_to_steps = 0
 
-    def discover(self) -> Deployment:
+    def discover(self, after_ceiling: Callable[[int], None] = lambda _: None) -> Deployment:
         declared = self._declared_pipeline()
         self._settings = self.run.settings = with_declared_effects(self._settings, declared)
-        with _about_the_old_release():
-            self._old.read()
         targets = self._targets.resolved(self._settings, declared, self._folder)
         built = self._repository
         if targets.reference:
@@ -86,7 +85,8 @@ class Discovery:
         inputs = given_inputs(self._settings, pipeline, shapeless)
         self.run.secrets.update(secrets_in(self._settings, inputs.values()))
         self._state_ceiling(pipeline, layouts)
-        for line in (*self._old.baselines, *cautions(pipeline.step_names, layouts[0], self._settings)):
+        after_ceiling(self.most_calls_to_steps)
+        for line in cautions(pipeline.step_names, layouts[0], self._settings):
             self._say(line)
         place = layouts[0].own_place(PROBE)
         probe = Probe(self.run, place.function, place.route) if place else Probe(self.run)
@@ -101,9 +101,6 @@ class Discovery:
         probe.is_bridge_unused = bool(built and built.has_added_probe and is_all_rest)
         deployment.notes += [*(built.notes if built else ()), *self._opener.notes, *build.notes]
         _say_what_is_missing(deployment, is_run_here=bool(built and built.is_run_here))
-        if self._settings.against and not self._settings.dry_run:
-            with _about_the_old_release():
-                self._old.find(deployment, self._most_old_calls, self._stack, self._say)
         return deployment
 
     def _declared_pipeline(self) -> Pipeline | None:
@@ -152,18 +149,16 @@ class Discovery:
             s.name for s in pipeline.all_steps if not s.no_endpoint and not settings.for_step(s.name).skip
         ]
         places = sum(layout.place_of(name) is not None for layout in layouts for name in called)
-        survey = SURVEY_CALLS[settings.depth]
-        is_recorded = bool(settings.report) and settings.record is not False
-        # Beside its survey, a comparison confirms and shrinks what it finds.
-        comparing, recording = (
-            places * survey * 2 * bool(settings.against),
-            places * survey * 4 // 3 * is_recorded,
+        each = _CALLS_FOR_EACH_ENDPOINT[settings.depth]
+        each += (
+            3 * EXPLORATION_CALLS[settings.depth] * (settings.depth is Depth.QUICK and settings.is_recorded)
         )
-        self._most_old_calls = settings.max_calls or comparing
-        places += layouts[0].own_place(PROBE) is not None
+        each += 5 * EXPLORATION_CALLS[settings.depth] * bool(settings.against)
+        self.most_calls_to_steps = settings.max_calls or max(places, 1) * each
+        has_probe = places and layouts[0].own_place(PROBE) is not None
         most = (
             settings.max_calls
-            or max(places, 1) * _CALLS_FOR_EACH_ENDPOINT[settings.depth] + comparing + recording
+            or self.most_calls_to_steps + _CALLS_FOR_EACH_ENDPOINT[settings.depth] * has_probe
         )
         self.run.limits.max_calls = most
         self._say(f"pipeline: {pipeline.name} ({pipeline.source})")
@@ -173,11 +168,6 @@ class Discovery:
             f"ceiling: {most:,} real calls, {settings.concurrency} at a time, "
             f"with correlation ids that start {settings.correlation_prefix}"
         )
-        if settings.against or is_recorded:
-            purpose = "compare with the old release" if settings.against else "record it for --tpf-against"
-            self._say(f"  of those, about {survey:,} to each step {purpose}")
-        if settings.against and self._old.is_live:
-            self._say(f"  and at most {self._most_old_calls:,} to the old release, all of them valid-looking")
 
     def _locate(self, locator: Locator, witness: Witness | None) -> None:
         locator.locate_steps()
@@ -195,14 +185,6 @@ class Discovery:
             raise next(iter(locator.absences.values())).as_error(
                 "Check the URL, with its stage or base path, and that the pipeline file is this deployment's."
             )
-
-
-@contextmanager
-def _about_the_old_release() -> Iterator[None]:
-    try:
-        yield
-    except SetupError as error:
-        raise SetupError(f"--tpf-against: {error}") from None
 
 
 def _say_what_is_missing(deployment: Deployment, is_run_here: bool) -> None:

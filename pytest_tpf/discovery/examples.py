@@ -3,41 +3,23 @@
 from collections.abc import Iterator
 
 from pytest_tpf.calls.effects import MOST_EFFECTS
-from pytest_tpf.calls.endpoint import Endpoint
-from pytest_tpf.calls.reply import Reply
-from pytest_tpf.contract.jsonvalue import Json, dotted, walk
+from pytest_tpf.calls.endpoint import Endpoint, Reply
+from pytest_tpf.contract.jsonvalue import dotted, walk
 from pytest_tpf.discovery.inputs import Input
 from pytest_tpf.errors import SetupError, unknown_name
-from pytest_tpf.generate.rules import as_json, constrained
+from pytest_tpf.generate.examples import expected_status, items_in, served_examples
+from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.model import Step
-from pytest_tpf.pipeline.types import PayloadType
-from pytest_tpf.settings import Example, StepSettings
+from pytest_tpf.settings import StepSettings
 
 _CALLS_TO_SEARCH = 3
 
 
-def items_in(value: object) -> list[Json]:
-    converted = as_json(value)
-    return converted if isinstance(converted, list) else [converted]
-
-
-def expected_status(example: Example, output: PayloadType) -> int | str | None:
-    """`{ status = 400 }` is one too, unless the output has a field of that name."""
-    expect = example.expect
-    if isinstance(expect, dict) and list(expect) == ["status"] and "status" not in output.fields:
-        expect = expect["status"] if type(expect["status"]) is int else expect
-    return expect if isinstance(expect, int | str) else None
-
-
 def example_inputs(step: Step, settings: StepSettings, whose: str = "") -> Iterator[Input]:
     """Those that the step is expected to serve."""
-    for number, example in enumerate(settings.examples, start=1):
-        status = expected_status(example, step.output)
-        if status is None or (isinstance(status, int) and status < 300):
-            is_stream = isinstance(example.input, list)
-            yield Input(
-                tuple(items_in(example.input)), f"{whose}example {number}", is_stream=is_stream or None
-            )
+    for number, example in served_examples(step, settings).items():
+        is_stream = isinstance(example.input, list) or None
+        yield Input(tuple(items_in(example.input)), f"{whose}example {number}", is_stream=is_stream)
 
 
 def answered_examples(step: Endpoint) -> dict[int, Reply]:

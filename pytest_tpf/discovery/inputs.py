@@ -5,17 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_tpf.calls.endpoint import Endpoint
-from pytest_tpf.calls.reply import Reply
-from pytest_tpf.contract.jsonvalue import Json, loads
+from pytest_tpf.calls.endpoint import Endpoint, Reply
+from pytest_tpf.contract.jsonvalue import Json, digest, loads
+from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.errors import SetupError
 from pytest_tpf.files import read_text
+from pytest_tpf.generate.hints import mended
 from pytest_tpf.generate.plausible import larger_value, plausible_values
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.settings import StepSettings
 
 _SHORT_STREAM = 3
+_MOST_MENDED = 40
+_FROM_REFUSALS = "generated from the step's own refusals"
 _MOST_FIELDS_ASKED_FOR = 6
 _FIELD_ASKED_FOR = re.compile(r"\b([a-z]\w*)['\"`]? (?:is required|must not be (?:null|blank|empty))")
 _SOME_UUID = "3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b"
@@ -30,6 +33,8 @@ class Input:
     # Whether the user gave it as an array, and so as a stream. None where we made it.
     is_stream: bool | None = None
     follows_step_before: bool = False
+    # The only wire that it is worth trying on.
+    wire: WireName | None = None
 
 
 @dataclass
@@ -73,6 +78,7 @@ def likely_inputs(step: Step, own: StepSettings, outputs: Outputs, answers: list
         yield Input(tuple(values[:_SHORT_STREAM]), "generated", True)
     if not step.input.described:
         yield from _asked_for(step, answers)
+    yield from _as_refusals_suggest(step, answers)
 
 
 def inputs_like(first: Endpoint, answers: list[Reply]) -> Iterator[Input]:
@@ -97,4 +103,41 @@ def _asked_for(step: Step, answers: list[Reply]) -> Iterator[Input]:
             return
         sample[names[0]] = _SOME_UUID if names[0].endswith("Id") else "text"
         guess = plausible_values(PayloadType.inferred(step.input.name, sample), {})[0]
-        yield Input((guess,), "generated from the step's own refusals", True)
+        yield Input((guess,), _FROM_REFUSALS, True)
+
+
+def _as_refusals_suggest(step: Step, answers: list[Reply]) -> Iterator[Input]:
+    """Changes one field at a time. A change that draws a new complaint has mended the old one, and is kept."""
+    refusals = [reply for reply in answers if reply.refused and any(reply.sent_items) and reply.wording]
+    # Where the wire is not known yet, it is the first on which the step has read the input.
+    naming = (one for one in refusals if any(name in one.wording for name in step.input.fields))
+    wire = next((one.endpoint.wire for one in (*naming, *refusals)), None)
+    refusals = [reply for reply in refusals if reply.endpoint.wire is wire]
+    complaints = {_complaint(reply) for reply in refusals}
+    tried = {digest(reply.sent_items[0]) for reply in refusals}
+    # One start for each complaint. The last is taken first.
+    starts = sorted(
+        {_complaint(one): one for one in reversed(refusals)}.values(), key=refusals.index, reverse=True
+    )
+    guesses = [_guesses_after(step, reply) for reply in starts]
+    while guesses and len(tried) < _MOST_MENDED:
+        item = next((one for one in guesses[-1] if digest(one) not in tried), None)
+        if item is None:
+            guesses.pop()
+            continue
+        tried.add(digest(item))
+        yield Input((item,), _FROM_REFUSALS, True, wire=wire)
+        if (reply := answers[-1]).refused and _complaint(reply) not in complaints:
+            complaints.add(_complaint(reply))
+            guesses.append(_guesses_after(step, reply))
+
+
+def _guesses_after(step: Step, refusal: Reply) -> Iterator[Json]:
+    item = refusal.sent_items[0]
+    return mended(item, step.input.as_field(), refusal.wording) if isinstance(item, dict) else iter(())
+
+
+def _complaint(refusal: Reply) -> str:
+    """Without the values that it quotes."""
+    quoted = {str(value) for values in refusal.input.values() for value in values}
+    return " ".join(word for word in re.findall(r"[\w.@-]+", refusal.wording) if word not in quoted)

@@ -7,11 +7,10 @@ from itertools import chain, islice
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.effects import EffectCosts
-from pytest_tpf.calls.endpoint import Endpoint
-from pytest_tpf.calls.evidence import summary
+from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
-from pytest_tpf.calls.reply import Reply
+from pytest_tpf.calls.reply import summary
 from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.subject import UncalledStep
 from pytest_tpf.calls.witness import Witness
@@ -27,8 +26,8 @@ from pytest_tpf.discovery.orchestrator import (
     inherited_unique_fields,
     orchestrator_settings,
 )
-from pytest_tpf.discovery.repeatable import make_repeatable
 from pytest_tpf.discovery.search import Search, is_web_page
+from pytest_tpf.discovery.unique_fields import make_repeatable
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.report.model import Outcome

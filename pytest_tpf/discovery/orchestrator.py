@@ -7,7 +7,7 @@ from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.unique import UniqueField
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.shapes import ORCHESTRATOR, Shape
-from pytest_tpf.discovery.by_hand import run_by_hand
+from pytest_tpf.core.step_chain import run_chain
 from pytest_tpf.discovery.inputs import Input
 from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.acting import has_real_effects
@@ -55,7 +55,7 @@ def harm_of_a_run(
     chain = [step for step in steps if step.name in before]
     items = [constrained(item, own.fields, pipeline.steps[0].input) for item in given.items]
     try:
-        run = run_by_hand(chain, items, call_last=False) if len(chain) == len(before) else None
+        run = run_chain(chain, items, call_last=False) if len(chain) == len(before) else None
     except (CannotJudge, Unverified):
         run = None
     if run and run.is_whole and not run.overruled:
@@ -110,7 +110,7 @@ def _calls_in_a_run(chain: list[Endpoint], items: list[Json]) -> int | None:
     if chain[-1].shape.streams_in or not is_stream:
         return 1
     try:
-        run = None if any(step.effects for step in chain[:-1]) else run_by_hand(chain, items, call_last=False)
+        run = None if any(step.effects for step in chain[:-1]) else run_chain(chain, items, call_last=False)
     except CannotJudge:
         return None
     return len(run.items) if run and run.is_whole else None

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pytest_tpf.calls.call import Call
-from pytest_tpf.calls.endpoint import Endpoint
+from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.outcomes import CannotJudge, Undeliverable, Unverified
-from pytest_tpf.calls.reply import Reply
 from pytest_tpf.contract.edits import Malform
 from pytest_tpf.discovery.inputs import Input
-from pytest_tpf.discovery.no_input import explain_refusals, unreadable_stream
-from pytest_tpf.discovery.repeatable import with_new_ids
+from pytest_tpf.discovery.refusal_diagnosis import explain_refusals, unreadable_stream
+from pytest_tpf.discovery.unique_fields import with_new_ids
 from pytest_tpf.pipeline.types import PayloadType
 
 _NO_SUCH_METHOD = (405, 501)
@@ -78,6 +77,7 @@ class Search:
             if (
                 endpoint.path in absent
                 or self._path not in (None, endpoint.path)
+                or given.wire not in (None, endpoint.wire)
                 or (given.is_stream and not endpoint.shape.streams_in)
             ):
                 continue

@@ -7,7 +7,7 @@ import jsonschema_rs
 
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.generate.from_schemathesis import values_of
-from pytest_tpf.generate.sampling import draw, load_unicode_tables
+from pytest_tpf.generate.sampling import draw
 from pytest_tpf.pipeline.types import FieldType
 
 _DRAWS = 20
@@ -63,7 +63,6 @@ def _validator(constraints: tuple[tuple[str, Json], ...]) -> jsonschema_rs.Valid
 
 @functools.cache
 def _drawn(constraints: tuple[tuple[str, Json], ...]) -> tuple[str, ...]:
-    load_unicode_tables()
     try:
         _validator(constraints)
         texts = draw(values_of(_drawable(constraints)), 0, _DRAWS)

@@ -1,5 +1,6 @@
-"""One ordinary value for a field, chosen by its type and by the words in its name."""
+"""One ordinary value for a field, by its type and the words in its name. A name only ever suggests an input."""
 
+import functools
 import hashlib
 import math
 import uuid
@@ -55,6 +56,7 @@ _MORE_TEXTS = (
 _TEXT_BY_WORD = {word: text for words, text in _TEXTS.items() for word in words.split()}
 _TIME_WORDS = {"at": "timestamp", "time": "timestamp", "timestamp": "timestamp", "date": "date"}
 _ID_WORDS = {"id", "ids", "uuid", "guid"}
+_PLACE_WORDS = {"index", "position", "sequence", "seq", "line", "rank", "page", "offset"}
 _LATE_WORDS = {"end", "to", "until", "due", "expires", "expiry", "expiration", "deadline", "out", "max"}
 _ZERO_WORDS = {"index", "offset", "attempt", "retries", "discount", "delay", "sleep"}
 _NUMBER_BY_WORD = {"year": 2024, "age": 30, "port": 443, "timeout": 1000, "max": 10, "limit": 10, "end": 10}
@@ -68,6 +70,7 @@ _FIXED: dict[str, Json] = {
 }
 
 
+@functools.lru_cache(maxsize=4096)
 def words_of(name: str) -> list[str]:
     return slug(name).split("-")
 
@@ -208,5 +211,10 @@ def _resized(value: str | list[Json], length: int) -> Json:
 
 
 def names_an_id(name: str) -> bool:
-    """Whether a field of this name tells one thing from another, as orderId and trackingNumber do."""
+    """Whether a field of this name may tell one thing from another, as orderId and trackingNumber do."""
     return words_of(name)[-1] in {*_ID_WORDS, "number", "no", "ref", "reference", "key", "serial"}
+
+
+def names_a_place(name: str) -> bool:
+    """Whether a field of this name may number the items of a list."""
+    return words_of(name)[-1] in _PLACE_WORDS or words_of(name)[-2:] == ["line", "number"]

@@ -128,7 +128,7 @@ class Declarations:
             found = FieldType("list", item=self._type_at(row, "type"))
         else:
             found = self._type_at(row, "type")
-        return replace(found, number=_number(row))
+        return replace(found, number=_number(row), optional=(row.text("optional") or "").lower() == "true")
 
     def _type_at(self, table: Table, key: str) -> FieldType:
         name = table.text(key)

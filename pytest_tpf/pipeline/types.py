@@ -1,11 +1,12 @@
 """The types of the payloads that steps take and give, however we came to know them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Self
 
+from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json
 
 INTEGER_RANGES = {"int32": (-(2**31), 2**31 - 1), "int64": (-(2**63), 2**63 - 1)}
@@ -51,6 +52,8 @@ class FieldType:
     pattern: str | None = None
     # Whether it is declared that the field is never absent or null.
     required: bool = False
+    # Whether the pipeline file says that it may be.
+    optional: bool = False
     # The protobuf field number, and the scalar type where it is not TPF's default for the kind.
     number: int | None = None
     proto: str | None = None
@@ -71,6 +74,21 @@ class FieldType:
     def child(self, key: str | int) -> "FieldType":
         """The type of what a value of this type holds under a field name, map key or index."""
         return self.message.fields.get(str(key), UNKNOWN) if self.kind == "message" else self.element
+
+    def at(self, inner: Field) -> "FieldType":
+        """The type of the values in a field of this type. For a length, that of the list."""
+        found = self
+        for name in inner.parent if inner.is_length else inner:
+            found = found.innermost.child(name)
+        return found if inner.is_length else found.innermost
+
+    def mapped(self, value: Json, change: Callable[[Json, "FieldType"], Json]) -> Json:
+        """A copy of a value of this type, in which each part is what `change` makes of it and its type."""
+        if isinstance(value, list):
+            value = [self.element.mapped(child, change) for child in value]
+        elif isinstance(value, dict):
+            value = {name: self.child(name).mapped(child, change) for name, child in value.items()}
+        return change(value, self)
 
 
 UNKNOWN = FieldType("unknown")

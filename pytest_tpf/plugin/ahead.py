@@ -1,49 +1,52 @@
-"""Starts checks ahead of pytest, which takes its items one after another and would leave a distant target idle."""
+"""Starts checks ahead of pytest, which takes its items one after another and would leave a distant target idle.
 
-from collections import defaultdict
+Each step has one thread, which runs its checks in order, so none disturbs another. Only a check's batches fan out.
+"""
+
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 
 from pytest_tpf.contract.requirements import Phase
+from pytest_tpf.contract.shapes import ORCHESTRATOR
 from pytest_tpf.plugin.checks import Check
 from pytest_tpf.pool import Pool
 
-# Checks spend their time waiting, for a call or for one another, so there are more of them than calls.
-_CHECKS_PER_CALL_IN_FLIGHT = 4
-
 
 class RunAhead:
-    def __init__(self, concurrency: int) -> None:
-        self._pools: dict[object, Pool] = {None: Pool(concurrency * _CHECKS_PER_CALL_IN_FLIGHT)}
-        self._started: dict[str, list[Future[str]]] = defaultdict(list)
-        self._before_the_last: list[Future[str]] = []
+    def __init__(self) -> None:
+        self._threads: dict[object, Pool] = {}
+        self._started: list[Future[str]] = []
+        # The latest check of each thread, of those that may call another step.
+        self._across_steps: dict[object, Future[str]] = {}
 
     def start(self, check: Check, test: Callable[[], object]) -> Future[str]:
-        """Give it the checks phase by phase. A pool takes jobs in order, so one that waits holds up none."""
-        queue, phase, own = check.subject.queue, check.requirement.phase, self._started[check.subject.label]
-        if queue not in self._pools:
-            self._pools[queue] = Pool(1)
-        before = self._before_the_last if phase is Phase.LAST else list(own) if phase is Phase.LATE else []
-        future = self._pools[queue].submit(partial(_run_after, before, check, test))
-        own.append(future)
-        if phase is not Phase.LAST:
-            self._before_the_last.append(future)
+        """Give it the checks in the order of `turn`. The last phase waits for those that may call other steps."""
+        queue, is_last = check.subject.queue, check.requirement.phase is Phase.LAST
+        if queue not in self._threads:
+            self._threads[queue] = Pool(1)
+        before = list(self._across_steps.values()) if is_last else []
+        future = self._threads[queue].submit(partial(_run_after, before, check, test))
+        self._started.append(future)
+        if not is_last or check.subject.name == ORCHESTRATOR:
+            self._across_steps[queue] = future
         return future
 
     def wait(self) -> None:
-        wait([future for futures in self._started.values() for future in futures])
+        wait(self._started)
 
     def close(self) -> None:
-        for futures in self._started.values():
-            for future in futures:
-                future.cancel()
-        for pool in self._pools.values():
-            pool.close()
+        for future in self._started:
+            future.cancel()
+        for thread in self._threads.values():
+            thread.close()
+
+
+def turn(check: Check) -> tuple[Phase, bool]:
+    """A run of the orchestrator calls every step, so its checks come before theirs."""
+    return check.requirement.phase, check.subject.name != ORCHESTRATOR
 
 
 def _run_after(others: list[Future[str]], check: Check, test: Callable[[], object]) -> str:
-    wait([other for other in list(others) if not other.done()])
-    # The checks of the last phase share one list, of all the others. The rest of them need not go through it.
-    others.clear()
+    wait(others)
     return check.run(test)

@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections.abc import Iterable
+from contextlib import suppress
 
-from pytest_tpf.calls.endpoint import Endpoint
-from pytest_tpf.calls.reply import Reply
+from pytest_tpf.calls.endpoint import Endpoint, Reply
+from pytest_tpf.calls.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.calls.run import Run
 from pytest_tpf.discovery.deployment import Deployment
-from pytest_tpf.discovery.old_release import RecordedStep
+from pytest_tpf.release.baseline import Baseline, LiveBaseline, RecordedBaseline, baseline_of
 from pytest_tpf.report.model import BilledTime, Latency, Measures
 
 
@@ -49,25 +50,31 @@ def billed_time(run: Run, endpoints: Iterable[Endpoint]) -> BilledTime:
 
 def old_measures_of(endpoint: Endpoint, deployment: Deployment) -> tuple[Measures | None, Measures | None]:
     """The old release's; and, if that is live, the new one's on the same inputs."""
-    old = endpoint.old
-    if isinstance(old, RecordedStep):
+    old = _baseline(endpoint)
+    if isinstance(old, RecordedBaseline):
         return _recorded(old, deployment), None
     # Only the new orchestrator's calls take the way through the witness, which is slower.
-    if not isinstance(old, Endpoint) or (endpoint.is_orchestrator and endpoint.witness):
+    if not isinstance(old, LiveBaseline) or (endpoint.is_orchestrator and endpoint.witness):
         return None, None
-    theirs, ours = _by_input(old), _by_input(endpoint)
+    theirs, ours = _by_input(old.endpoint), _by_input(endpoint)
     shared = theirs.keys() & ours.keys()
-    return measures_of(old, [theirs[key] for key in shared]), measures_of(
+    return measures_of(old.endpoint, [theirs[key] for key in shared]), measures_of(
         endpoint, [ours[key] for key in shared]
     )
+
+
+def _baseline(endpoint: Endpoint) -> Baseline | None:
+    with suppress(Broken, CannotJudge, NotApplicable, Unverified):
+        return baseline_of(endpoint)
+    return None
 
 
 def _by_input(endpoint: Endpoint) -> dict[int, Reply]:
     return {hash(repr(reply.call.payload)): reply for reply in endpoint.replies if reply.succeeded}
 
 
-def _recorded(old: RecordedStep, deployment: Deployment) -> Measures | None:
-    was = old.behaviour.step
+def _recorded(old: RecordedBaseline, deployment: Deployment) -> Measures | None:
+    was = old.stored.step
     records = (step for report in deployment.old_reports for step in report.steps)
     record = next((step for step in records if (step.name, step.wire) == (was.name, was.wire)), None)
     return Measures.model_validate(record.model_dump()) if record else None
@@ -75,9 +82,8 @@ def _recorded(old: RecordedStep, deployment: Deployment) -> Measures | None:
 
 def old_billed_time(deployment: Deployment) -> BilledTime | None:
     if live := deployment.run.of_old_release:
-        return billed_time(
-            live, (step.old for step in deployment.endpoints if isinstance(step.old, Endpoint))
-        )
+        olds = map(_baseline, deployment.endpoints)
+        return billed_time(live, (old.endpoint for old in olds if isinstance(old, LiveBaseline)))
     if not (shards := [report.billed for report in deployment.old_reports if report.billed]):
         return None
     return BilledTime(**{name: sum(getattr(one, name) for one in shards) for name in BilledTime.model_fields})

@@ -14,7 +14,7 @@ import pytest
 from pytest_tpf.calls.log import calling_for
 from pytest_tpf.calls.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.contract.requirements import Phase
-from pytest_tpf.plugin.ahead import RunAhead
+from pytest_tpf.plugin.ahead import RunAhead, turn
 from pytest_tpf.plugin.checks import Check
 from pytest_tpf.plugin.collection import CHECK, is_built_in
 from pytest_tpf.plugin.own_output import mask, redactor_for
@@ -56,7 +56,7 @@ class Running:
 
     def _start(self, session: pytest.Session, phases: set[Phase]) -> None:
         items = [item for item in session.items if isinstance(item, pytest.Function) and is_built_in(item)]
-        for item in sorted(items, key=lambda item: item.stash[CHECK].requirement.phase):
+        for item in sorted(items, key=lambda item: turn(item.stash[CHECK])):
             check = item.stash[CHECK]
             if check.requirement.phase in phases and _MAY_NOT_RUN.isdisjoint(
                 m.name for m in item.iter_markers()

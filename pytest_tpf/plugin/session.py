@@ -17,8 +17,9 @@ from pytest_tpf.plugin.progress import Progress
 from pytest_tpf.plugin.reporting import RunRecord
 from pytest_tpf.plugin.running import Running
 from pytest_tpf.plugin.terminal import Terminal
+from pytest_tpf.recording.recorder import Explorations, explore_for_recording, recording_of
 from pytest_tpf.recording.stored import packed
-from pytest_tpf.release.keeping import Surveys, recording_of, survey_for_recording
+from pytest_tpf.release.discover import with_old_release
 from pytest_tpf.report.model import Report, Verdict
 from pytest_tpf.report.verdict import nothing_broke
 from pytest_tpf.report.writing import append_step_summary, write_reports
@@ -44,7 +45,7 @@ class TpfPlugin:
         self._stack = ExitStack()
         config.add_cleanup(self._stack.close)
         self.record = RunRecord(self._settings)
-        self._surveys: Surveys = {}
+        self._explorations: Explorations = {}
         # To be said as the run starts.
         self.notices: list[str] = []
 
@@ -57,12 +58,14 @@ class TpfPlugin:
             folder = self._config.invocation_params.dir
             discovery = Discovery(self._settings, folder, self._stack, self._terminal.say)
             self.record.run = discovery.run
-            self.record.deployment = deployment = discovery.discover()
+            self.record.deployment = deployment = with_old_release(
+                discovery, folder, self._stack, self._terminal.say
+            )
         except SetupError as error:
             self.record.stopped = str(error)
             raise pytest.UsageError(self._terminal.printable(str(error))) from None
         self._terminal.show_steps(deployment)
-        ahead = self._stack.enter_context(closing(RunAhead(self._settings.concurrency)))
+        ahead = self._stack.enter_context(closing(RunAhead()))
         self._config.pluginmanager.register(Collection(deployment, self.record), "tpf-collection")
         self._config.pluginmanager.register(Running(self.record, ahead), "tpf-running")
         collected = yield
@@ -78,7 +81,7 @@ class TpfPlugin:
         is_wanted = self.record.is_whole if settings.record is None else settings.record
         if deployment and settings.report and is_wanted and not settings.dry_run:
             self._terminal.say("recording each step, for a later --tpf-against")
-            self._surveys = survey_for_recording(deployment)
+            self._explorations = explore_for_recording(deployment)
         return ran
 
     @pytest.hookimpl(tryfirst=True)
@@ -90,8 +93,10 @@ class TpfPlugin:
         exit_code = self._exit_code(report, exitstatus)
         try:
             if self._settings.report:
-                recording = recording_of(self.record.deployment, report, self._surveys)
-                is_baseline = any(step.observations for step in recording.behaviours)
+                recording = recording_of(self.record.deployment, report, self._explorations)
+                is_baseline = report.is_comparison_clean and any(
+                    step.observations for step in recording.behaviours
+                )
                 report = report.model_copy(update={"is_baseline": is_baseline})
                 write_reports(report, self._settings.report, packed(recording))
                 self._terminal.closing_remark = f"Report: {self._settings.report / 'report.html'}"

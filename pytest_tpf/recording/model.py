@@ -1,23 +1,24 @@
 """What a recording holds. Nothing in it is a secret: see `calls/masking.py` and `answers.py`."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pytest_tpf.calls.call import Call
+from pytest_tpf.calls.observation import Ending
 from pytest_tpf.calls.unique import UniqueField
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.shapes import Shape, WireName
 from pytest_tpf.report.model import Record
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Answer(Record):
     """A reply, as its caller would read it."""
 
-    outcome: Literal["served", "refused", "crashed", "unreadable"]
+    outcome: Ending
     http: int
     media_type: str = ""
-    # The first of its items, and how many there were.
+    # Its items, and how many there were. Format 1 holds only the first 300.
     items: tuple[Json, ...] = ()
     count: int = 0
     # What came around the items: envelopes less their payloads, and the headers that a caller acts on.
@@ -26,17 +27,16 @@ class Answer(Record):
     text: str = ""
     # When the call was made, in seconds since the epoch.
     at: float
-
-    @property
-    def served(self) -> bool:
-        return self.outcome == "served"
+    seconds: float = 0
 
 
-class Observation(Record):
+class StoredSample(Record):
     """One input, and what a step answered each time that it was sent."""
 
     payload: Json
     answers: tuple[Answer, ...]
+    # Its answers to the same content under fresh ids, read as if they had these.
+    twins: tuple[Answer, ...] = ()
     # Whether a step before this one gave it.
     is_real_output: bool = False
 
@@ -55,11 +55,11 @@ class StoredStep(Record):
     unique_fields: tuple[UniqueField, ...] = ()
 
 
-class Behaviour(Record):
+class StoredSamples(Record):
     """What a later release is compared with."""
 
     step: StoredStep
-    observations: tuple[Observation, ...] = ()
+    observations: tuple[StoredSample, ...] = ()
     # Why there are none, if there are none, and whether another run might have had some.
     gap: str = ""
     was_cut_short: bool = False
@@ -83,6 +83,8 @@ class Recording(Record):
     recording_format: int = FORMAT
     # What the ids and keys of the run started with.
     id_prefix: str = ""
+    # The key of the digests that stand for masked and long texts.
+    salt: str = ""
     types: tuple[dict[str, Any], ...] = ()
     calls: tuple[StoredCall, ...] = ()
-    behaviours: tuple[Behaviour, ...] = ()
+    behaviours: tuple[StoredSamples, ...] = ()

@@ -6,7 +6,6 @@ import io
 import zlib
 from pathlib import Path
 
-from pytest_tpf.calls.masking import masked_by_name
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts
 from pytest_tpf.errors import SetupError
 from pytest_tpf.recording.model import FORMAT, Recording
@@ -24,7 +23,9 @@ _TOO_LARGE = f"it did not fit in the recording's {MAX_RECORDING_BYTES // 2**20} 
 
 def packed(recording: Recording) -> bytes:
     """The file's bytes. Where there is too much, the largest parts are left out."""
-    while len(data := _json_of(recording)) > MAX_RECORDING_BYTES:
+    while len(data := _json_of(recording)) > MAX_RECORDING_BYTES and (
+        recording.calls or any(step.observations for step in recording.behaviours)
+    ):
         recording = _smaller(recording)
     return gzip.compress(data, 5, mtime=0)
 
@@ -43,8 +44,8 @@ def _json_of(recording: Recording) -> bytes:
 def _smaller(recording: Recording) -> Recording:
     """Without the largest quarter of its calls, or else without its largest step."""
     calls = sorted(recording.calls, key=lambda call: len(dumps(call.model_dump())))
-    sizes = [len(dumps(behaviour.model_dump())) for behaviour in recording.behaviours]
-    if len(dumps([call.model_dump() for call in calls])) >= sum(sizes):
+    sizes = [len(dumps(step.model_dump())) * bool(step.observations) for step in recording.behaviours]
+    if calls and len(dumps([call.model_dump() for call in calls])) >= sum(sizes):
         return recording.model_copy(update={"calls": tuple(calls[: len(calls) * 3 // 4])})
     behaviours, largest = list(recording.behaviours), sizes.index(max(sizes))
     emptied = {"observations": (), "gap": _TOO_LARGE, "was_cut_short": True}
@@ -76,16 +77,17 @@ def read_recording(path: Path) -> tuple[Report, Recording]:
 
 
 def _recording_in(content: Json, file: Path) -> Recording:
-    if (version := int(content["recording_format"])) != FORMAT:
+    if (version := int(content["recording_format"])) not in range(1, FORMAT + 1):
         raise SetupError(
-            f"{file} has format {version}, and this pytest-tpf reads {FORMAT}. Use the version that wrote it."
+            f"{file} has format {version}, and this pytest-tpf reads up to {FORMAT}. Use the version that wrote it."
         )
     texts = content.pop("texts")
     whole = mapped_texts(content, lambda text, _: texts[int(text[1:])] if text.startswith(_MARK) else text)
-    # An earlier version knew fewer names for secrets. What is masked on one side only would look changed.
-    for observation in (one for behaviour in whole["behaviours"] for one in behaviour["observations"]):
-        for answer in observation["answers"]:
-            answer["items"] = masked_by_name(answer["items"])
+    answers = (
+        one for step in whole["behaviours"] for seen in step["observations"] for one in seen["answers"]
+    )
+    for answer in [*answers, *(call["answer"] for call in whole["calls"])] if version == 1 else ():
+        answer["outcome"] = "hidden" if "from the Lambda bridge" in answer["text"] else answer["outcome"]
     recording = Recording.model_validate(whole)
     types_in(recording.types)
     return recording

@@ -1,1 +1,1 @@
-"""Sets a deployment beside an earlier one: the release before it, or a finding of an earlier run."""
+"""Compares a release with its baseline: the release before, live or recorded."""

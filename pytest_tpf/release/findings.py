@@ -1,148 +1,164 @@
 """One finding for each field that has changed: the smallest input, old beside new, and the pattern."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from pytest_tpf.calls.unique import field_names
-from pytest_tpf.contract.jsonvalue import Json, JsonPath, dotted, replaced, show, walk
+from pytest_tpf.calls.call import Call
+from pytest_tpf.calls.observation import Observation
+from pytest_tpf.contract.fields import ITEM_COUNT, Field
+from pytest_tpf.contract.jsonvalue import Json, fingerprint
 from pytest_tpf.contract.secrets import is_secret_path
-from pytest_tpf.contract.values import ITEM_COUNT, Field, field_text, values_text
-from pytest_tpf.generate.everyday import TRACER
+from pytest_tpf.contract.values import values_text
+from pytest_tpf.core.behaviour import Behaviour, Sample
+from pytest_tpf.core.diff import ORDER, PAIRING, STATUS
+from pytest_tpf.core.learning import learnt
+from pytest_tpf.core.minimise import described, minimise
+from pytest_tpf.generate.ids import without_ids
 from pytest_tpf.recording.answers import in_words
-from pytest_tpf.release.changes import ORDER, STATUS, Pair
-from pytest_tpf.release.comparison import Comparison
+from pytest_tpf.release.comparison import Comparison, Pair
 from pytest_tpf.release.patterns import how_it_changed, where_it_changed
 from pytest_tpf.report.model import Finding
+from pytest_tpf.report.redaction import MASK
 from pytest_tpf.report.text import counted, some_of
-from pytest_tpf.settings import SURVEY_CALLS
 
-_ITEMS = "(items)"
-_MOST_FIELDS_SHOWN = 8
+_CALLS_TO_MINIMISE = 30
+_NEARLY_ALL = 0.8
+_OUTCOMES = {"served": "a success", "refused": "a refusal", "crashed": "a crash", "hidden": "a crash"}
 
 
 def findings_of(comparison: Comparison, changes: dict[Field, list[Pair]]) -> list[Finding]:
-    """Several changes may be to one field, such as to two keys of a map. The commonest stands for them."""
-    by_field: dict[str, Field] = {}
-    for name in sorted(changes, key=lambda name: -len(changes[name])):
-        by_field.setdefault(
-            _ITEMS if name == ITEM_COUNT else field_text(comparison.judge.reported_as(name)), name
+    """Several changes may be to one field, such as to a list's length and its values. The commonest stands for them."""
+    by_label: dict[str, list[Field]] = {}
+    for field in sorted(changes, key=lambda field: -len(changes[field])):
+        label = (
+            "(items)"
+            if field == ITEM_COUNT
+            else "(order)"
+            if field == PAIRING
+            else field.dotted or "the item"
         )
-    calls = SURVEY_CALLS[comparison.step.run.settings.depth] // 10 // len(by_field)
-    return [_finding(comparison, label, name, changes[name], calls) for label, name in by_field.items()]
-
-
-def _finding(comparison: Comparison, label: str, name: Field, showing: list[Pair], calls: int) -> Finding:
-    showing_set = set(showing)
-    same = [
-        pair
-        for pair in comparison.pairs
-        if pair not in showing_set and (pair.both_served or (name == STATUS and pair.old.served))
+        by_label.setdefault(label, []).append(field)
+    return [
+        _finding(comparison, fields[0], changes[fields[0]], _CALLS_TO_MINIMISE // len(by_label)).model_copy(
+            update={
+                "field": label,
+                "fingerprint": fingerprint(
+                    [_answers(comparison, one, changes[one]) for one in sorted(fields)]
+                ),
+            }
+        )
+        for label, fields in by_label.items()
     ]
-    total = len(showing) + len(same)
+
+
+def _answers(comparison: Comparison, field: Field, showing: list[Pair]) -> Json:
+    """What a waiver approves: these old answers, and these new ones. Ids, which each run makes anew, are left out."""
+    asked = [pair.sample for pair in showing[:: max(len(showing) // 3, 1)][:3]] * (
+        not comparison.step.effects
+    )
+    if any(field not in comparison.differences(pair) for pair in comparison.paired(asked)):
+        return "only now and then"
+    again = comparison.paired(asked[:1], with_fresh_ids=True)
+    own = Behaviour([Sample(showing[0].new, [pair.new for pair in again])])
+    if field in comparison.behaviour.unstable | own.unstable:
+        return how_it_changed(
+            [(pair.old.output.get(field, []), pair.new.output.get(field, [])) for pair in showing]
+        )
+
+    def values(seen: Observation) -> str:
+        sent = {
+            value
+            for some in seen.input.values()
+            for value in some
+            if isinstance(value, str) and len(value) > 6
+        }
+        output = seen.output.get(_shown_field(field, seen, seen), ()) if seen.outcome == "served" else ()
+        return without_ids(str([seen.outcome, *("" if value in sent else str(value) for value in output)]))
+
+    return sorted([values(pair.old), values(pair.new)] for pair in showing)
+
+
+def _finding(comparison: Comparison, field: Field, showing: list[Pair], calls: int) -> Finding:
+    step, differing = comparison.step, set(showing)
+    same = [one for one in comparison.pairs if one not in differing and (one.both_served or field == STATUS)]
+    total, pair = len(showing) + len(same), showing[0]
     # A real output is shown as it was given.
-    is_fixed = name in comparison.judge.noise.fields or (name == STATUS and showing[0].old.is_real_output)
-    pair = (
-        _shrunk(comparison, name, showing[0], same, calls)
-        if comparison.old_step and not is_fixed
-        else showing[0]
-    )
-    if name == STATUS:
-        outcomes = {one.new.answers[0].outcome for one in showing}
-        change = " or ".join(sorted(outcomes)).replace("crashed", "a crash").replace("refused", "a refusal")
-        subject, was, now = "the answer", in_words(pair.old.answers[0]), in_words(pair.new.answers[0])
-    elif name == ORDER:
-        subject, change = "the order of items or values", "different"
-        was, now = _apart(pair, _first_moved(comparison, pair))
+    if (
+        comparison.old_step
+        and field not in comparison.behaviour.unstable
+        and not (pair.sample.is_real_output or step.effects)
+    ):
+        pair = _smallest(comparison, field, pair, same, calls)
+    if field == STATUS:
+        subject, change = (
+            "the answer",
+            " or ".join(sorted({_OUTCOMES.get(one.new.outcome, "unreadable") for one in showing})),
+        )
+        was, now = in_words(pair.old), in_words(pair.new)
     else:
-        subject, change = field_text(name), how_it_changed(name, showing)
-        was, now = _apart(pair, name)
-    where = where_it_changed(showing, same)
-    pattern = f"{subject} is {change} in {len(showing)} of {counted(total, 'call')}" + (
-        f", only where {where}" if where else ""
-    )
-    finding = pair.new.replies[0].finding(was, now)
-    update = {"sent": comparison.step.masked(_described(comparison, pair)), "field": label, "change": change}
-    return finding.model_copy(
-        update=update | {"pattern": comparison.step.masked(f"{comparison.step.name}: {pattern}")}
-    )
+        sides = [(one.old.output.get(field, []), one.new.output.get(field, [])) for one in showing]
+        is_value = field not in (ORDER, PAIRING) and not field.is_length
+        subject = "the order of items or values" if field in (ORDER, PAIRING) else str(field)
+        change = how_it_changed(sides) if is_value else "different"
+        change += " throughout" * (change == "different" and len(showing) > total * _NEARLY_ALL > 10)
+        was, now = _apart(pair, _shown_field(field, pair.old, pair.new, comparison.inexact))
+    where = where_it_changed([one.old.input for one in showing], [one.old.input for one in same])
+    pattern = f"{step.name}: {subject} is {change} in {len(showing)} of {counted(total, 'call')}"
+    update = {"sent": step.masked(_described(comparison, pair)), "change": change}
+    pattern = step.masked(f"{pattern}, only where {where}" if where else pattern)
+    return pair.reply.finding(was, now).model_copy(update=update | {"pattern": pattern})
 
 
-def _first_moved(comparison: Comparison, pair: Pair) -> Field:
-    was, now = pair.old.outputs[0], pair.new.outputs[0]
-    moved = (name for name in was if was[name] != now.get(name) and name not in comparison.judge.noise.fields)
-    return next(moved, ITEM_COUNT)
+def _shown_field(
+    field: Field, old: Observation, new: Observation, ignoring: set[Field] | None = None
+) -> Field:
+    """For a change of order, the first field that has moved."""
+    if field not in (ORDER, PAIRING):
+        return field
+    was, now = old.output, new.output
+    return next((one for one in was if was[one] != now.get(one) and one not in (ignoring or ())), ITEM_COUNT)
 
 
-def _apart(pair: Pair, name: Field) -> tuple[str, str]:
+def _apart(pair: Pair, field: Field) -> tuple[str, str]:
     """The old and the new values, from the first at which they differ."""
-    was, now = pair.old.outputs[0].get(name, []), pair.new.outputs[0].get(name, [])
+    was, now = pair.old.output.get(field, []), pair.new.output.get(field, [])
     start = next((at for at, (one, other) in enumerate(zip(was, now, strict=False)) if one != other), 0)
-    label = field_text(name) + (f", from value {start + 1} on," if start else "")
+    label = f"{field}, from value {start + 1} on," if start else str(field)
+    if is_secret_path(field) and not field.is_length and was and now:
+        return f"{label} = {MASK}", f"another value in {label}"
     return f"{label} = {values_text(was[start:])}", f"{label} = {values_text(now[start:])}"
 
 
-def _shrunk(comparison: Comparison, name: Field, pair: Pair, same: list[Pair], calls: int) -> Pair:
-    """Drops items, and puts accepted values back, for as long as the change still shows."""
-    tried: set[object] = set()
-    while calls and (
-        found := next((one for one in _simpler(comparison, pair.new.payload) if one[0] not in tried), None)
-    ):
-        tried.add(found[0])
-        calls -= 1
-        if smaller := comparison.pair_for(found[1]):
-            if name in comparison.judge.changes(smaller):
-                pair = smaller
-            elif smaller.both_served:
-                same.append(smaller)
-    return pair
+def _smallest(comparison: Comparison, field: Field, pair: Pair, same: list[Pair], calls: int) -> Pair:
+    """The calls that do not show it go into `same`, since they tell where it begins."""
+    assert comparison.old_step
+    old_step, space = comparison.old_step, learnt(comparison.old_step).space
 
+    def shows(payload: Json) -> Pair | None:
+        olds = old_step.call_all([Call(space.with_fresh_ids(payload), "a varied input", optional=True)])
+        for smaller in comparison.paired(list(map(Sample, olds))):
+            if field in comparison.differences(smaller):
+                return smaller
+            same.extend([smaller] * smaller.both_served)
+        return None
 
-def _simpler(comparison: Comparison, payload: Json) -> Iterator[tuple[object, Json]]:
-    """Each with a name, by which it is tried only once."""
-    for path, value in [((), payload), *walk(payload)]:
-        if isinstance(value, list) and value[1:]:
-            half = len(value) // 2
-            yield (path, len(value), "first"), replaced(payload, path, value[:half])
-            yield (path, len(value), "last"), replaced(payload, path, value[half:])
-    for path, _, usual in _departures(comparison, payload):
-        yield path, replaced(payload, path, usual)
-
-
-def _departures(comparison: Comparison, payload: Json) -> Iterator[tuple[JsonPath, Json, Json]]:
-    """Each value that is not the accepted input's, with the one that is. A fresh id is no departure."""
-    step = comparison.step
-    usual = (
-        {field_names(path): value for path, value in reversed(list(walk(step.item)))}
-        if step.discovered.reply
-        else {}
-    )
-    for path, value in walk(payload):
-        is_id = isinstance(value, str) and TRACER.fullmatch(value)
-        is_plain = not isinstance(value, dict | list) and not is_id and not is_secret_path(path)
-        if is_plain and value != (other := usual.get(field_names(path))):
-            yield path, value, other
+    return minimise(pair.old.payload, space.base, shows, calls) or pair
 
 
 def _described(comparison: Comparison, pair: Pair) -> str:
-    payload = pair.new.payload
-    values = [
-        f"{dotted(path)} = {values_text([value])}" for path, value, _ in _departures(comparison, payload)
-    ]
-    if comparison.step.shape.streams_in:
-        values = [
-            counted(len(payload), "item"),
-            *(text.removeprefix("[0].") if not payload[1:] else text for text in values),
-        ]
-    return f"the valid input, but {some_of(values, _MOST_FIELDS_SHOWN)}" if values else "the valid input"
+    return described(pair.old.payload, comparison.pairs[0].old.payload)
 
 
-def compatible_changes(comparison: Comparison) -> Sequence[str]:
-    found = []
-    if added := sorted(map(field_text, comparison.judge.added)):
-        found.append(f"gives the new {'fields' if added[1:] else 'field'} {some_of(added, 12)}")
-    if served := comparison.newly_served:
-        example = _described(comparison, min(served, key=lambda pair: len(show(pair.new.payload))))
-        refused = [pair for pair in comparison.pairs if pair not in served and pair.old.served]
-        where = where_it_changed(served, refused)
-        which = f"only where {where}" if where else f"such as {example}"
-        found.append(f"serves {counted(len(served), 'input')} that the old release did not, {which}")
-    return found
+def notes_on(comparison: Comparison) -> Iterator[str]:
+    """What has changed without breaking a caller, and what was not compared."""
+    label = comparison.step.label
+    if added := sorted(map(str, comparison.added)):
+        yield f"Compatible: {label} gives the new {'fields' if added[1:] else 'field'} {some_of(added, 12)}."
+    if served := list(filter(comparison.is_newly_served, comparison.pairs)):
+        example = _described(comparison, served[0])
+        inputs = counted(len(served), "input")
+        yield f"Compatible: {label} serves {inputs} that the old release did not, such as {example}."
+    if inexact := sorted(map(str, comparison.inexact - comparison.behaviour.clocks)):
+        yield f"{label} is non-deterministic in {some_of(inexact, 12)}, so those values were not compared."
+    if comparison.step.effects:
+        inputs = counted(len(comparison.pairs), "input")
+        yield f"{label} has side effects, so it was compared on only {inputs}. Its examples can cover the rest."

@@ -66,9 +66,11 @@ class Finding(Record):
     exchange: Exchange | None = None
     # All of them, in order.
     calls: tuple[CallSummary, ...] = ()
-    # For a difference from the release before: the field, and the kind of change. A waiver can name both.
+    # For a difference from the release before: the field, and the kind of change. For an example: its name.
     field: str | None = None
     change: str | None = None
+    # A digest of the answers that show it, by which a waiver accepts these and no others.
+    fingerprint: str | None = None
     # What the calls that show it have in common.
     pattern: str = ""
 
@@ -191,7 +193,14 @@ class Report(Record):
     notes: tuple[str, ...] = ()
     # SHA-256 of the recording that lies beside the report.
     recording_sha256: str | None = None
-    # False if that recording holds no step's behaviour, so that no release can be compared with it.
+    # False if that recording holds no step's behaviour, or one that failed its comparison. No release is held to it.
     is_baseline: bool = True
     # SHA-256 of everything else in the file. It is set as the file is written.
     digest: str | None = None
+
+    @property
+    def is_comparison_clean(self) -> bool:
+        """False if the run was compared with a release before it, and that failed or could not be finished."""
+        return not any(
+            one.suite == "release" and one.outcome in (Outcome.FAILED, Outcome.ERROR) for one in self.results
+        )

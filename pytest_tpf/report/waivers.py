@@ -173,10 +173,10 @@ def _is_about(waiver: Waiver, result: Result) -> bool:
 
 
 def _names_change(waiver: Waiver, finding: Finding | None) -> bool:
-    field, change = (finding.field, finding.change) if finding else (None, None)
+    found = (finding.field, finding.change, finding.fingerprint) if finding else (None, None, None)
     return all(
         named is None or (seen is not None and named in (seen, as_written(seen)))
-        for named, seen in ((waiver.field, field), (waiver.change, change))
+        for named, seen in zip((waiver.field, waiver.change, waiver.fingerprint), found, strict=True)
     )
 
 

@@ -1,10 +1,9 @@
 """The log of calls, and the ways in which a check can arrange its own."""
 
+import itertools
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-
-import pytest
 
 from pytest_tpf.contract.headers import RETRY_ATTEMPT
 from pytest_tpf.contract.messages import header
@@ -32,30 +31,13 @@ def test_every_call_is_logged_under_an_id_that_means_the_same_in_the_next_run():
     assert without_fresh_values(cases()) == without_fresh_values(cases())
 
 
-@pytest.mark.parametrize("whole_function", [False, True])
-def test_nothing_comes_between_the_calls_of_a_check_that_reserves(whole_function):
-    with serving(reference_app()) as server, discovered(server.url, pipeline=PIPELINE) as deployment:
-        step, done = deployment.step("issue-invoice"), threading.Event()
-        others = [
-            step,
-            deployment.orchestrator,
-            *([deployment.step("split-order")] if whole_function else []),
-        ]
-
-        def keep_calling(other):
-            while not done.is_set():
-                other.call(other.accepted)
-
-        with ThreadPoolExecutor() as pool:
-            busy = [pool.submit(keep_calling, other) for other in others]
-            with step.reserved(whole_function):
-                start = len(server.posts)
-                for _ in range(10):
-                    step.call(step.accepted.with_header(RETRY_ATTEMPT, 7))
-                seen = server.posts[start:]
-            done.set()
-        assert not [future.exception() for future in busy if future.exception()]
-    assert [header(request.headers, RETRY_ATTEMPT) for request in seen] == ["7"] * 10
+def test_the_checks_of_a_step_take_turns():
+    with discovered("reference", wire="rest", depth="quick") as deployment:
+        judge_deployment(deployment, "headers.*<issue-invoice>,idempotency.*<issue-invoice>")
+        purposes = [call.case.id.split("/")[1] for call in deployment.run.log.of("issue-invoice")]
+    turns = [purpose for purpose, _ in itertools.groupby(purposes)]
+    assert len(turns) > 5
+    assert len(turns) < len(set(turns)) + 3
 
 
 def test_calls_that_are_made_together_are_in_flight_at_once():

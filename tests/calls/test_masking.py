@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import uuid
 
 import pytest
@@ -114,7 +115,7 @@ def test_a_piece_of_an_id_is_not_masked_in_the_id(step, tmp_path, name):
         keep_recording(url, tmp_path / "out", **options(tmp_path))
     (behaviour,) = read_recording(tmp_path / "out")[1].behaviours
     items = [item for one in behaviour.observations for answer in one.answers for item in answer.items]
-    assert {(uuid.UUID(item["id"]).version, item[name]) for item in items} == {(4, "***")}
+    assert {(uuid.UUID(item["id"]).version, item[name][:-4]) for item in items} == {(4, "***#")}
 
 
 def test_a_word_that_is_only_called_a_token_stays_in_other_text(step, tmp_path):
@@ -123,11 +124,16 @@ def test_a_word_that_is_only_called_a_token_stays_in_other_text(step, tmp_path):
     assert '"the pipeline"' in written(tmp_path / "out")
 
 
+def in_format_1(recording):
+    text = gzip.decompress(packed(recording.model_copy(update={"recording_format": 1})))
+    return re.sub(rb"(?<=\*\*\*)#\w{4}", b"", text)
+
+
 def test_a_recording_from_before_a_name_was_masked_shows_no_change(step, tmp_path):
     with step(lambda: {"cardNumber": "4111111111111111"}, {"n": 1}) as url:
         keep_recording(url, tmp_path / "old", **options(tmp_path))
         report, recording = read_recording(tmp_path / "old")
-        unmasked = gzip.decompress(packed(recording)).replace(b"***", b"4111111111111111")
+        unmasked = in_format_1(recording).replace(b"***", b"4111111111111111")
         write_reports(report, tmp_path / "old", gzip.compress(unmasked))
         report = judge(url, "release.same_results<*", against=str(tmp_path / "old"), **options(tmp_path))
     assert result_of(report, "release.same_results", "check").outcome == "passed"
@@ -139,7 +145,7 @@ def test_a_recording_with_a_masked_piece_of_an_id_is_still_compared(step, tmp_pa
     with step(lambda: result, {"n": 1}) as url:
         keep_recording(url, tmp_path / "old", **options(tmp_path))
         report, recording = read_recording(tmp_path / "old")
-        damaged = gzip.decompress(packed(recording)).replace(b"-4d46-", b"-***-")
+        damaged = in_format_1(recording).replace(b"-4d46-", b"-***-")
         write_reports(report, tmp_path / "old", gzip.compress(damaged))
         result["id"] = new_id
         report = judge(url, "release.same_results<*", against=str(tmp_path / "old"), **options(tmp_path))

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_tpf.contract.jsonvalue import dumps, loads, show, walk
+from pytest_tpf.core.minimise import minimise
 from pytest_tpf.generate.plausible import plausible_values
-from pytest_tpf.generate.sampling import draw, shrink
+from pytest_tpf.generate.sampling import draw
 from pytest_tpf.generate.strategies import edge_changes, payloads, scalar, variations
 from pytest_tpf.pipeline.conformance import field_mismatches, mismatches
 from pytest_tpf.pipeline.types import SCALAR_KINDS, FieldType, PayloadType, is_number
@@ -111,38 +112,27 @@ def test_a_hundred_draws_find_a_fault_that_needs_two_fields(from_openapi):
     assert Counter(len(changed(value)) for values in runs for value in values).most_common(1)[0][0] == 1
 
 
+def smallest(failing, calls, asked):
+    return minimise(
+        failing,
+        ACCEPTED,
+        lambda one: asked.append(one) or (one if two_field_fault(one) else None),
+        calls,
+        ids_too=True,
+    )
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_shrinking_leaves_only_the_changes_that_matter(seed):
-    assert changed(shrink(VARIED, seed, 100, two_field_fault, 100)) == {"c", "d"}
+def test_minimising_leaves_only_the_changes_that_matter(seed):
+    failing = max(filter(two_field_fault, draw(VARIED, seed, 100)), key=lambda one: len(changed(one)))
+    assert changed(smallest(failing, 100, []) or failing) == {"c", "d"}
 
 
-@pytest.mark.parametrize("max_calls", [0, 5])
-def test_shrinking_keeps_to_its_calls(max_calls):
-    drawn, asked = draw(VARIED, 0, 100), []
-    best = shrink(VARIED, 0, 100, lambda value: asked.append(value) or two_field_fault(value), max_calls)
-    assert two_field_fault(best)
-    assert sum(value not in drawn for value in asked) == max_calls
-    assert len({show(value) for value in asked}) == len(asked)
-
-
-def test_shrinking_with_no_failure_or_with_an_error():
-    assert shrink(VARIED, 0, 20, lambda value: False, 10) is None
-    drawn = draw(VARIED, 0, 100)
-
-    def breaks(value):
-        if value not in drawn:
-            raise ConnectionError("gone")
-        return two_field_fault(value)
-
-    with pytest.raises(ConnectionError, match="gone"):
-        shrink(VARIED, 0, 100, breaks, 10)
-
-
-def test_the_values_of_a_very_wide_type_can_be_drawn_again_to_be_shrunk():
-    wide = st.tuples(*[st.binary(min_size=1000, max_size=1000).map(bytes.hex)] * 7)
-    drawn, asked = draw(wide, 0, 8), []
-    shrink(wide, 0, 8, lambda value: asked.append(value) or value == drawn[-1], 1)
-    assert len(asked) == len(drawn) + 1
+@pytest.mark.parametrize("max_calls", [0, 3])
+def test_minimising_keeps_to_its_calls(max_calls):
+    asked = []
+    smallest(dict.fromkeys(ACCEPTED), max_calls, asked)
+    assert len({show(value) for value in asked}) == len(asked) == max_calls
 
 
 def test_a_seed_gives_the_same_values_in_threads(either):
@@ -166,7 +156,6 @@ fields = {"n": FieldType("int64"), "s": FieldType("string"), "p": FieldType("str
 type = PayloadType("T", fields, from_openapi=True)
 for strategy in strategies.variations({"n": 1}, type), strategies.payloads(type):
     print(sampling.draw(strategy, 3, 100))
-    print(sampling.shrink(strategy, 3, 100, lambda value: (value.get("n") or 0) > 999, 50))
 """
 PROJECT = """
 import hypothesis
@@ -187,5 +176,5 @@ def test_a_seed_gives_the_same_values_in_any_project(tmp_path):
 
     plain = run(SCRIPT, PYTHONHASHSEED="1")
     assert run(f"import project\n{SCRIPT}", CI="true", PYTHONHASHSEED="2") == plain
-    assert len(plain.splitlines()) == 4
+    assert len(plain.splitlines()) == 2
     assert [path.name for path in tmp_path.iterdir()] == ["project.py"]

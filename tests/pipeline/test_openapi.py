@@ -71,7 +71,7 @@ def test_only_step_routes_are_steps():
         "/api/v1/cache-b-side-effect/process": post("Cache B Side Effect Resource", "B", "B"),
         "/api/v1/refunds": post("Refund Resource", "A", "B"),
         "/pipeline/ingest": post("Pipeline Run Resource", "A", "B"),
-        "//example.com/api/v1/b": post("Process Elsewhere Resource", "A", "B"),
+        "//example.com/api/v1/b": post("Process KnownDeployment Resource", "A", "B"),
         "/../api/v1/b": post("Process Above Resource", "A", "B"),
     }
     assert [step.name for step in parse(document(others | ONE)).steps] == ["one"]

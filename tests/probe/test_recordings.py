@@ -8,9 +8,9 @@ from pytest_tpf.api import Shape
 from pytest_tpf.contract import attributes
 from pytest_tpf.contract.probe import Batching, Case, CaseResult
 from pytest_tpf.fixtures.reference import Reference
+from pytest_tpf.protocol.probe_study import Flaw
 from pytest_tpf.suites import test_bounds_overflow as bridge_overflow
 from pytest_tpf.suites import test_idempotency_bridge as bridge_keys
-from pytest_tpf.suites.support.trials import Flaw
 from support.shared import needs_shared, recorded
 
 pytestmark = needs_shared

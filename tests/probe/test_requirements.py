@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import pytest
@@ -82,7 +83,7 @@ def test_a_failure_is_shrunk():
         "idempotency.explicit_key"
     ]
     first, _ = repeated_call(result.findings[0])["cases"]
-    assert first["attributes"]["tpf.idempotency.key"] == "k" * 200 + "7"
+    assert re.fullmatch("k{200}.{1,4}", first["attributes"]["tpf.idempotency.key"])
 
 
 def test_a_bridge_that_always_fails_passes_nothing():

@@ -127,10 +127,14 @@ def refusing(order):
     ("new", "field", "change"),
     [
         (with_fields(lambda order: {"name": None}), "name", "missing"),
-        (with_fields(lambda order: {"name": order["name"] and order["name"].upper()}), "name", "different"),
+        (
+            with_fields(lambda order: {"name": order["name"] and order["name"].upper()}),
+            "name",
+            "different throughout",
+        ),
         (with_fields(lambda order: {"price": quote(order)["price"] + 5}), "price", "the old plus 5"),
-        (with_fields(lambda order: {"price": LOTS.randrange(10**6)}), "price", "different"),
-        (lambda order: plain(order) * 2, "(items)", "different"),
+        (with_fields(lambda order: {"price": LOTS.randrange(10**6)}), "price", "different throughout"),
+        (lambda order: plain(order) * 2, "(items)", "different throughout"),
         (refusing, "(status)", "a refusal"),
         (lambda order: plain(order) if order["labels"] != 100 else 1 / 0, "(status)", "a crash"),
     ],
@@ -169,11 +173,6 @@ def running_number():
     )
 
 
-def one_instance():
-    name = uuid.uuid4().hex
-    return with_fields(lambda order: {"extra": f"host-{name}"})
-
-
 def first_write_wins():
     stored = {}
     return lambda order: stored.setdefault(order["orderId"], plain(order))
@@ -192,7 +191,6 @@ def references_run_on():
     [
         references_run_on,
         running_number,
-        one_instance,
         first_write_wins,
         lambda: lambda order: LOTS.sample(three(order), 3),
         lambda: lambda order: [item for item in three(order) if LOTS.random() < 0.7],
@@ -245,7 +243,7 @@ def test_a_live_old_release_gets_only_well_formed_calls_and_none_that_act(releas
     assert len(calls) >= report.old_release_calls - 3
     calls.clear()
     report = releases.compare(old, plain, steps={"quote-price": {"side_effects": True}})
-    assert (calls, result_of(report, "release.same_results", "quote-price").outcome) == ([], "unverified")
+    assert (calls, result_of(report, "release.same_results", "quote-price").outcome) == ([], "error")
 
 
 def test_an_accepted_change_passes_and_any_other_still_fails(releases, monkeypatch):

@@ -13,8 +13,8 @@ from pytest_tpf.contract.messages import Response
 from pytest_tpf.plugin.catalogue import catalogue
 from pytest_tpf.plugin.checks import Check
 from pytest_tpf.recording import stored
+from pytest_tpf.recording.recorder import recording_of
 from pytest_tpf.recording.stored import packed, read_recording
-from pytest_tpf.release.keeping import recording_of
 from pytest_tpf.report.writing import write_reports
 from pytest_tpf.targets.http.server import LoopbackServer
 from support.judging import broken, discovered, judge, judge_deployment
@@ -100,7 +100,7 @@ def test_keys_are_fresh_and_a_deadline_moves_with_the_clock(echo, tmp_path, monk
     monkeypatch.setenv("TPF_API_KEY", SECRET)
     _, recording = read_recording(tmp_path / "out")
     next_week = time.time() + 7 * 86_400
-    monkeypatch.setattr("pytest_tpf.release.replaying.time.time", lambda: next_week)
+    monkeypatch.setattr("pytest_tpf.recording.replay.time.time", lambda: next_week)
     replay(tmp_path / "out", finding)
     headers = last_call()["headers"]
     assert headers["x-tpf-idempotency-key"] != recording.calls[0].call.dispatch.key
@@ -156,8 +156,8 @@ def test_bad_input_gets_one_message(tmp_path, capsys):
     report = judge("reference", "none", wire="operator")
     write_reports(report, tmp_path / "c")
     assert "holds no recording" in complaint(tmp_path / "c")
-    write_reports(report, tmp_path / "c", gzip.compress(b'{"recording_format":2}'))
-    assert "has format 2" in complaint(tmp_path / "c")
+    write_reports(report, tmp_path / "c", gzip.compress(b'{"recording_format":3}'))
+    assert "has format 3" in complaint(tmp_path / "c")
     write_reports(report, tmp_path / "c", gzip.compress(b'{"recording_format":1,"calls":7}'))
     assert "not a recording that" in complaint(tmp_path / "c")
 

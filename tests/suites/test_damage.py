@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from pytest_tpf.contract.values import meaning
-from pytest_tpf.suites.support.damage import damages_between
+from pytest_tpf.laws.damage import damages_between
 
 BYTES = base64.b64encode(b"a\xff\0b").decode()
 

@@ -9,7 +9,8 @@ from pytest_tpf.fixtures.reference.faults import VARIATIONS
 from pytest_tpf.plugin.catalogue import catalogue
 from support.judging import broken, discovered, first_broken, having, judge
 
-# The faults that lie between calls. Each must fail the verdict, but for one that stock TPF has too.
+# The faults that lie between calls. Each must fail the verdict, but for one that stock TPF has too, and one that
+# only a declaration can settle.
 OF_THE_LAWS = {
     name
     for name, fault in FAULTS.items()
@@ -17,7 +18,7 @@ OF_THE_LAWS = {
     and fault.departures[0][1].__module__.rpartition(".")[2]
     in ("links", "retries", "state", "streams", "transport", "values")
 }
-MAY_WARN = {"merges-unescaped"}
+MAY_WARN = {"merges-unescaped", "clock-stands-still"}
 # They need a step with side effects, and credentials.
 NEED_MORE = {"idempotency.acts_once", "access.credentials"}
 
@@ -107,11 +108,10 @@ def test_a_failure_shrinks_to_the_two_fields_that_cause_it():
     assert any("note" in change for change in changes)
 
 
-def test_no_call_is_spent_on_shrinking_a_waived_failure():
-    def calls(fault, **settings):
-        return judge(fault, "shapes.edge_values<issue-invoice*", wire="operator", **settings).calls
+def test_a_doubt_names_its_declaration_and_fails_once_that_is_made():
+    def result(**declared):
+        only, steps = "state.fresh_values<issue-invoice>", {"issue-invoice": declared}
+        return judge("reference:clock-stands-still", only, wire="rest", steps=steps).results[0]
 
-    clean = calls("reference")
-    waiver = {"requirement": "shapes.edge_values", "reason": "known"}
-    waived = calls("reference:crash-on-two-fields", waivers=[waiver])
-    assert clean <= waived < calls("reference:crash-on-two-fields") <= clean + 100
+    assert "declare stateless = true" in result().findings[0].got
+    assert (result(stateless=True).outcome, result(stateless=False).outcome) == ("failed", "passed")

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_tpf.fixtures.reference import FAULTS, steps
 from pytest_tpf.fixtures.reference.seams import memory
-from pytest_tpf.suites.test_instances import _first_calls
+from pytest_tpf.laws.instances import _first_calls
 from support.judging import judge, result_of
 
 SHARED_SEQUENCE = itertools.count(1)
@@ -25,7 +25,7 @@ def outcomes(monkeypatch, fields, **settings):
         return [{**item, **fields()} if "invoiceId" in item else item for item in proceed(call, items)]
 
     monkeypatch.setitem(FAULTS, "odd", replace(FAULTS["ids-from-a-counter"], departures=[(steps.run, run)]))
-    monkeypatch.setattr("pytest_tpf.suites.test_instances._SECONDS_TO_SETTLE", 0.001)
+    monkeypatch.setattr("pytest_tpf.laws.instances._SECONDS_TO_SETTLE", 0.001)
     report = judge("reference:odd", "instances.*<issue-invoice>", **settings)
     return [
         result_of(report, f"instances.{name}", "issue-invoice").outcome for name in ("first_call", "own_ids")
@@ -36,7 +36,6 @@ def outcomes(monkeypatch, fields, **settings):
     "fields",
     [
         pytest.param(lambda: {"note": "from the cache" if calls_so_far() else "computed"}, id="a cache"),
-        pytest.param(lambda: {"parcelCount": calls_so_far()}, id="a running count that is no id"),
         pytest.param(lambda: {"labels": {"batchId": f"B{calls_so_far() // 2}"}}, id="a rolling batch id"),
         pytest.param(
             lambda: {"labels": {"bookingId": f"B{next(SHARED_SEQUENCE)}"}}, id="a database's sequence"
@@ -45,6 +44,10 @@ def outcomes(monkeypatch, fields, **settings):
 )
 def test_correct_steps_pass(monkeypatch, fields):
     assert outcomes(monkeypatch, fields) == ["passed", "passed"]
+
+
+def test_a_running_number_may_be_no_id(monkeypatch):
+    assert outcomes(monkeypatch, lambda: {"parcelCount": calls_so_far()}) == ["passed", "warned"]
 
 
 def test_an_id_that_is_derived_from_the_input_is_not_new(monkeypatch):
@@ -70,7 +73,7 @@ def test_a_result_that_depends_on_how_soon_the_call_comes_warns(monkeypatch):
         idled.extend([True] * bool(idle_seconds))
         return _first_calls(step, count, idle_seconds)
 
-    monkeypatch.setattr("pytest_tpf.suites.test_instances._first_calls", first_calls)
+    monkeypatch.setattr("pytest_tpf.laws.instances._first_calls", first_calls)
     assert outcomes(monkeypatch, fields)[0] == "warned"
 
 

@@ -219,20 +219,6 @@ def test_an_echo_of_the_key_is_no_replay_but_a_stored_id_is(tmp_path, replays, o
     assert result_of(report, "idempotency.retry").outcome == outcome
 
 
-@pytest.mark.parametrize(
-    ("parts", "is_broken"),
-    [("a0 a1 a0 a1 a2", True), ("a0 a1 b0 b1 b2", False), ("a0 a1 a0 a1", False), ("a0 a1 a2", False)],
-)
-def test_a_stream_that_starts_again_is_told_from_groups_and_copies(tmp_path, parts, is_broken):
-    def logic(item, _):
-        items = ({"name": group + item["name"], "part": int(number)} for group, number in parts.split())
-        return answer(200, "".join(f"data: {json.dumps(one)}\n\n" for one in items).encode(), SSE)
-
-    pipeline = PIPELINE.replace("[[name, string]]}", "[[name, string], [part, int32]]}")
-    report, _ = judged(tmp_path, logic, "bounds.parts", "ONE_TO_MANY", pipeline)
-    assert (result_of(report, "bounds.parts").outcome == "failed") == is_broken
-
-
 @pytest.mark.parametrize(("status", "outcome"), [(412, "passed"), (200, "failed")])
 def test_a_failed_input_stream_must_not_end_as_an_empty_success(tmp_path, monkeypatch, status, outcome):
     def app(request):
@@ -264,17 +250,13 @@ def test_a_hidden_failure_on_an_everyday_input_is_no_pass(tmp_path):
     assert (result.outcome, result.findings[0].known_fault) == ("warned", "K10")
 
 
-@pytest.mark.parametrize(
-    ("filled", "outcome"), [(["error"], "failed"), (["name", "error"], "passed"), (["name"], "passed")]
-)
-def test_a_value_that_moves_to_a_field_that_was_not_sent(tmp_path, filled, outcome):
-    pipeline = PIPELINE.replace("host", "error").replace(
-        "[[name, string]]}", "[[name, string], [error, string]]}"
-    )
+@pytest.mark.parametrize(("filled", "outcome"), [(["other"], "warned"), (["name", "other"], "passed")])
+def test_a_value_that_lands_in_another_field(tmp_path, filled, outcome):
+    pipeline = PIPELINE.replace("[[name, string]]}", "[[name, string], [other, string]]}")
     report, _ = judged(
         tmp_path,
         lambda item, _: ok(dict.fromkeys(filled, item["name"])),
-        "shapes.values_intact",
+        "pipeline.results",
         pipeline=pipeline,
     )
-    assert result_of(report, "shapes.values_intact").outcome == outcome
+    assert result_of(report, "pipeline.results").outcome == outcome

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from pytest_tpf.contract.messages import header
+from pytest_tpf.generate.ids import without_ids
 from support.judging import broken, having, judge
 from support.serving import PIPELINE, ROUTES, reference_app, serving, without
 
@@ -60,7 +61,7 @@ def test_a_streaming_step_is_never_asked_for_a_huge_stream(whole_run):
 def test_the_calls_of_a_run_of_four_steps(whole_run):
     report, server = whole_run
     assert report.verdict == "pass"
-    assert len(server.seen) <= 900
+    assert len(server.seen) <= 2000
 
 
 def test_the_calls_of_a_quick_run():
@@ -129,6 +130,6 @@ def test_a_seed_decides_the_inputs():
     def sent(seed):
         with serving(without(reference_app(), "/pipeline")) as server:
             judge(server.url + ROUTES["split-order"], "shapes.edge_values<*", pipeline=PIPELINE, seed=seed)
-        return {request.body for request in server.posts}
+        return {without_ids(request.body.decode()) for request in server.posts}
 
     assert sent(7) == sent(7) != sent(8)

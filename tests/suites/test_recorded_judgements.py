@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from pytest_tpf.calls.endpoint import Reply
 from pytest_tpf.calls.log import Case
-from pytest_tpf.calls.reply import Reply
 from pytest_tpf.calls.witness import Cue, WitnessedCall
 from pytest_tpf.contract.messages import Request, Response
 from pytest_tpf.suites import test_orchestration as orchestration
@@ -38,7 +38,7 @@ def verdicts():
                 result["statusCode"], tuple(result["headers"].items()), result["body"].encode()
             )
             recorded = step.run.log.add(Case(case), as_request(line["request"]), response, 0, 0)
-            reply = Reply(step, step.accepted_reply.call, recorded)
+            reply = Reply(step.codec, step.accepted_reply.call, recorded, endpoint=step)
             calls = [call for call in line["downstream"] if call["method"] == "POST"]
             seen = [WitnessedCall(call["to"], as_request(call), call["status"]) for call in calls]
             step.shared_results[getattr(orchestration, name).__wrapped__] = future = Future()

@@ -56,7 +56,7 @@ def test_an_effect_that_no_reply_shows_is_unverified_and_names_the_setting(tmp_p
 
 @pytest.mark.parametrize(("store", "outcome"), [(None, "failed"), (refusing_repeats, "passed")])
 def test_effects_are_counted_exactly(tmp_path, monkeypatch, store, outcome):
-    monkeypatch.setattr("pytest_tpf.suites.test_effects._SECONDS_FOR_AN_EFFECT_TO_SHOW", 0)
+    monkeypatch.setattr("pytest_tpf.laws.effects._SECONDS_FOR_AN_EFFECT_TO_SHOW", 0)
     ledger = tmp_path / "ledger"
     changes = charging(ledger, store, shows_id=False)
     (report,) = judged(tmp_path, changes, f"{ACTS_ONCE}<*", steps=counting(ledger))

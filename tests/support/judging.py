@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from pytest_tpf.discovery.discover import Discovery
-from pytest_tpf.plugin.ahead import RunAhead
+from pytest_tpf.plugin.ahead import RunAhead, turn
 from pytest_tpf.plugin.catalogue import built_in_tests
 from pytest_tpf.plugin.checks import Check, subjects_of
 from pytest_tpf.plugin.reporting import RunRecord
+from pytest_tpf.recording.recorder import explore_for_recording, recording_of
 from pytest_tpf.recording.stored import packed
-from pytest_tpf.release.keeping import recording_of, survey_for_recording
+from pytest_tpf.release.discover import with_old_release
 from pytest_tpf.report.model import BROKEN, Outcome
 from pytest_tpf.report.writing import write_reports
 from pytest_tpf.settings import Settings
@@ -21,11 +22,15 @@ EMPTY_FOLDER = Path(__file__).parent
 TESTS = {requirement.id: (requirement, test) for requirement, test in built_in_tests()}
 
 
+def _ignore(text):
+    pass
+
+
 @contextmanager
 def discovered(target, folder=EMPTY_FOLDER, **settings):
     with ExitStack() as stack:
         settings = Settings.model_validate({"target": target, **settings})
-        yield Discovery(settings, folder, stack, lambda text: None).discover()
+        yield with_old_release(Discovery(settings, folder, stack, _ignore), folder, stack, _ignore)
 
 
 def judge(target, only="*", folder=EMPTY_FOLDER, **settings):
@@ -40,20 +45,24 @@ def keep_recording(target, into, only="none", folder=EMPTY_FOLDER, steps_named="
         report = judge_deployment(deployment, only)
         named = [one for one in deployment.endpoints if fnmatch(one.name, steps_named)]
         chosen = replace(deployment, endpoints=named)
-        write_reports(report, into, packed(recording_of(deployment, report, survey_for_recording(chosen))))
+        write_reports(report, into, packed(recording_of(deployment, report, explore_for_recording(chosen))))
         return report
 
 
 def judge_deployment(deployment, only="*"):
     record, started = RunRecord(deployment.run.settings), []
     record.deployment, record.run = deployment, deployment.run
-    with closing(RunAhead(record.settings.concurrency)) as ahead:
-        for requirement, test in sorted(TESTS.values(), key=lambda pair: pair[0].phase):
-            for subject in subjects_of(requirement, deployment):
-                record.add_to_plan(check := Check(requirement, subject))
-                label = f"{requirement.id}<{subject.label}>"
-                if not check.exemption and any(fnmatch(label, pattern) for pattern in only.split(",")):
-                    started.append((check, ahead.start(check, partial(test, subject))))
+    tests = [
+        (Check(one, subject), test)
+        for one, test in TESTS.values()
+        for subject in subjects_of(one, deployment)
+    ]
+    with closing(RunAhead()) as ahead:
+        for check, test in sorted(tests, key=lambda pair: turn(pair[0])):
+            record.add_to_plan(check)
+            label = f"{check.requirement.id}<{check.subject.label}>"
+            if not check.exemption and any(fnmatch(label, pattern) for pattern in only.split(",")):
+                started.append((check, ahead.start(check, partial(test, check.subject))))
         for check, future in started:
             record.add_result(_result(check, future.result))
     return record.report()

@@ -1,0 +1,1 @@
+"""A wholesaler's orders: accepted, shipped and settled."""

@@ -1,0 +1,1 @@
+"""The laws between calls, as declarations over the core. The suites say which requirement holds which."""

@@ -1,1 +1,0 @@
-"""What several suites share: the calls that they make, and ways to read the replies."""
