@@ -22,12 +22,19 @@ def main() -> int:
     parser.add_argument(
         "pattern", nargs="?", default="", help="part of KIND/PIPELINE/NAME, such as bug/freight"
     )
-    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="judge under seeds 0 to N - 1")
+    parser.add_argument("--seeds", type=int, default=1, metavar="N", help="judge under N seeds")
     parser.add_argument("--only", default="*", metavar="PATTERN", help="requirement ids, such as 'errors.*'")
+    parser.add_argument("--first-seed", type=int, default=0, metavar="N", help="start at this seed")
+    parser.add_argument(
+        "--changed-step", action="store_true", help="judge only the step that a variant changes"
+    )
     parser.add_argument("-v", "--verbose", action="store_true", help="print the findings")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
         "--against", action="store_true", help="judge each bug with its plain pipeline as the release before"
+    )
+    mode.add_argument(
+        "--itself", action="store_true", help="judge each correct variant against a second copy of it"
     )
     mode.add_argument(
         "--renamed",
@@ -36,19 +43,20 @@ def main() -> int:
     )
     options = parser.parse_args()
     chosen = [entry for entry in entries() if fnmatch(_label(entry), f"*{options.pattern}*")]
-    chosen = [entry for entry in chosen if not (options.against and entry.correct)]
+    chosen = [entry for entry in chosen if not (options.against if entry.correct else options.itself)]
     if not chosen:
         parser.error(f"no variant matches {options.pattern}")
     return _compare_renamed(chosen, options) if options.renamed else _score(chosen, options)
 
 
 def _score(chosen: list[Entry], options: argparse.Namespace) -> int:
-    against = PLAIN if options.against else None
     totals = {True: Counter[str](), False: Counter[str]()}
     for entry in chosen:
+        against = PLAIN if options.against else entry.variant if options.itself else None
+        step = entry.variant.step if options.changed_step else "*"
         reports = [
-            judge_variant(entry.pipeline, entry.variant, seed, options.only, against=against)
-            for seed in range(options.seeds)
+            judge_variant(entry.pipeline, entry.variant, seed, options.only, against=against, step=step)
+            for seed in range(options.first_seed, options.first_seed + options.seeds)
         ]
         verdicts = sorted(map(verdict_of, reports), key=_VERDICTS.index)
         # The worst seed counts: a correct one must always pass, and a bug must always fail.

@@ -19,6 +19,7 @@ def judge_variant(
     *,
     give_input: bool = False,
     against: Variant | None = None,
+    step: str = "*",
 ) -> Report:
     """`only` is a pattern for requirement ids. `against` is served beside it, as the release before."""
     with ExitStack() as stack:
@@ -31,7 +32,7 @@ def judge_variant(
             settings["input"] = str(folder / "input.json")
         if against:
             settings["against"] = stack.enter_context(LoopbackServer(pipeline.deploy(against))).url
-        report: Report = judge(url, f"{only}<*", folder, seed=seed, **settings)
+        report: Report = judge(url, f"{only}<{step}>", folder, seed=seed, **settings)
         return report
 
 

@@ -41,7 +41,7 @@ class Tracers:
         text = text.lower()
         uuids = (
             text[max(found.start() - 13, 0) : found.start() + 23]
-            for found in re.finditer("-4[0-9a-f]{3}-", text)
+            for found in re.finditer("-4[0-9a-f]{3}(?=-)", text)
         )
         numbers = re.findall(r"73(?<![\d.]73)\d{7}(?:\d{3})?(?![\d.])", text)
         return self._made.intersection([*uuids, *numbers, *re.findall("tq[a-z]{8}", text)])

@@ -156,15 +156,20 @@ def _is_lost(model: StepModel, output: Field, source: Field, reply: Reply) -> bo
     )
 
 
+def _is_single(model: StepModel, output: Field) -> bool:
+    """Whether a result has one value there, which no filter can have taken out of a list."""
+    return not output[1:] and model.step.output_type.as_field().child(output.name).kind != "list"
+
+
 def _lost(model: StepModel) -> Iterator[Violation]:
     """A field that it was seen to copy is null under some condition."""
     replies, behaviour = plain_successes(model.step), model.behaviour
     pairs = {
         output: source
         for output, source in followed_fields(model).items()
-        if output in behaviour.copies or output not in behaviour.passed_on or not output[1:]
+        if output in behaviour.copies or output not in behaviour.passed_on or _is_single(model, output)
         if output.name != "(keys)"
-        and sum(one.output.get(output, 0) == one.input.get(source) for one in replies) >= 3
+        and sum({*one.output.get(output, [None])} == {*one.input.get(source, ())} for one in replies) >= 3
     }
     told: set[Field] = set()
     for output, source in pairs.items():

@@ -60,7 +60,7 @@ def _field_to_blame(step: Endpoint, reply: Reply) -> Field | None:
 
     def unserved(payload: Json) -> Reply | None:
         other = step.call(Call(payload, "that output, with some accepted values"))
-        return other if other.http == reply.http else None
+        return other if (other.http, other.outcome) == (reply.http, reply.outcome) else None
 
     smallest = minimise(reply.payload, usual, unserved, _CALLS_TO_BLAME, ids_too=True) or reply
     fields = {Field.at(path) for path, _, _ in departures(smallest.payload, usual, ids_too=True)}

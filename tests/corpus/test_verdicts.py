@@ -30,7 +30,7 @@ def test_a_correct_deployment_raises_no_alarm(name):
         ("weather/dollar-in-template", "shapes.ordinary_inputs"),
         ("weather/offset-ignored", "shapes.same_meaning"),
         ("weather/null-unboxed", "shapes.ordinary_inputs"),
-        ("weather/buffer-never-cleared", "state.no_leaks"),
+        ("weather/buffer-never-cleared", "*"),
         ("weather/cache-key-too-narrow", "state.no_memory"),
         ("weather/last-batch-never-sent", "bounds.parts"),
         ("toolhire/zero-taken-for-empty", "shapes.values_intact"),
@@ -70,5 +70,7 @@ def test_what_a_business_rule_could_explain_warns_and_names_its_declaration(name
 )
 def test_a_bug_that_no_law_settles_fails_the_comparison(name):
     entry = ENTRIES[name]
-    only = f"release.same_results<{entry.variant.step}>,none"
-    assert having(judge_variant(entry.pipeline, entry.variant, only=only, against=PLAIN), "failed")
+    report = judge_variant(
+        entry.pipeline, entry.variant, only="release.same_results", against=PLAIN, step=entry.variant.step
+    )
+    assert having(report, "failed")

@@ -7,7 +7,7 @@ from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.fixtures.reference import FAULTS
 from pytest_tpf.fixtures.reference.faults import VARIATIONS
 from pytest_tpf.plugin.catalogue import catalogue
-from support.judging import broken, discovered, first_broken, having, judge
+from support.judging import broken, discovered, first_broken, having, judge, result_of
 
 # The faults that lie between calls. Each must fail the verdict, but for one that stock TPF has too, and one that
 # only a declaration can settle.
@@ -111,7 +111,9 @@ def test_a_failure_shrinks_to_the_two_fields_that_cause_it():
 def test_a_doubt_names_its_declaration_and_fails_once_that_is_made():
     def result(**declared):
         only, steps = "state.fresh_values<issue-invoice>", {"issue-invoice": declared}
-        return judge("reference:clock-stands-still", only, wire="rest", steps=steps).results[0]
+        return result_of(
+            judge("reference:clock-stands-still", only, wire="rest", steps=steps), "state.fresh_values"
+        )
 
     assert "declare stateless = true" in result().findings[0].got
     assert (result(stateless=True).outcome, result(stateless=False).outcome) == ("failed", "passed")
