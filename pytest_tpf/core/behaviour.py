@@ -71,6 +71,11 @@ def is_close(expected: Fraction | int, got: Decimal | int) -> bool:
     return abs(expected - Fraction(got)) <= abs(Fraction(expected)) / 10**6
 
 
+def _is_gap(call: Observation, field: Field) -> bool:
+    values = call.input.get(field, ())
+    return not values or len(values) < len(call.sent_items) or not all(str(value).strip() for value in values)
+
+
 class Behaviour:
     def __init__(self, samples: Sequence[Sample]) -> None:
         self._samples = list(samples)
@@ -104,6 +109,42 @@ class Behaviour:
         }
         return diff(one, other, ignoring | timely, ordered=True)
 
+    def gaps_in(self, call: Observation) -> set[Field]:
+        """The inputs that other calls fill, and this one leaves out or blank in some item."""
+        return {field for field in self._filled if _is_gap(call, field)}
+
+    @cached_property
+    def _filled(self) -> set[Field]:
+        return {field for one in self._served for field in one.input if not field.is_length}
+
+    @cached_property
+    def _made_for_gaps(self) -> dict[Field, set[Field]]:
+        """For an output that varies only where some input is missing, as when the step makes up an id: those inputs."""
+        repeats = [
+            (one.first, again)
+            for one in self._samples
+            for again in one.repeats
+            if one.first.outcome == "served"
+        ]
+        seen = [
+            (self.gaps_in(first), self.changes(first, again, {ORDER, PAIRING})) for first, again in repeats
+        ]
+        found = {}
+        for output in {output for _, changed in seen for output in changed}:
+            steady = [gaps for gaps, changed in seen if output not in changed]
+            causes = [gaps.difference(*steady) for gaps, changed in seen if output in changed]
+            if steady[1:] and all(causes):
+                found[output] = set.intersection(*causes) or set.union(*causes)
+        return found
+
+    def varying_for(self, call: Observation) -> set[Field]:
+        """The outputs that are non-deterministic for this input, and not for all."""
+        return {
+            output
+            for output, causes in self._made_for_gaps.items()
+            if any(_is_gap(call, one) for one in causes)
+        }
+
     @cached_property
     def between_repeats(self) -> Variation:
         return self._variation([(sample.first, one) for sample in self._samples for one in sample.repeats])
@@ -113,10 +154,19 @@ class Behaviour:
         return self._variation([(sample.first, one) for sample in self._samples for one in sample.twins])
 
     def _variation(self, pairs: list[tuple[Observation, Observation]]) -> Variation:
-        counts = Counter(field for pair in pairs for field in self.changes(*pair, {ORDER, PAIRING}))
+        counts = Counter(
+            field
+            for pair in pairs
+            for field in self.changes(*pair, {ORDER, PAIRING, *self.varying_for(pair[0])})
+        )
         # Order is judged on the other fields, since a random value is on another item each time.
         fields = set(counts)
-        counts.update(one for pair in pairs for one in self.changes(*pair, fields) if one in (ORDER, PAIRING))
+        counts.update(
+            one
+            for pair in pairs
+            for one in self.changes(*pair, fields | self.varying_for(pair[0]))
+            if one in (ORDER, PAIRING)
+        )
         return Variation(counts, len(pairs))
 
     @cached_property

@@ -12,7 +12,7 @@ from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.subject import shared
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json, walk
-from pytest_tpf.core.behaviour import Sample
+from pytest_tpf.core.behaviour import Behaviour, Sample
 from pytest_tpf.core.edge_inputs import empty_inputs, long_lists, short_streams, tricky_inputs
 from pytest_tpf.core.learning import StepModel, learnt, space_of
 from pytest_tpf.core.packing import is_taken
@@ -29,7 +29,7 @@ from pytest_tpf.settings import EXPLORATION_CALLS
 
 _BATCH = 16
 _LARGEST_NUMBER, _LONGEST_LIST, _LONGEST_TEXT = 10**6, 130, 2000
-_MOST_CONSTANTS = 12
+_MOST_CONSTANTS, _MOST_GAPS = 12, 40
 # A reply of this size costs as much of the budget as one more call.
 _BYTES_WORTH_A_CALL = 200_000
 
@@ -301,6 +301,14 @@ def _repeat_some(model: StepModel, samples: list[Sample]) -> None:
     for field in model.space.id_fields:
         sharing = (at for at in served if not TRACER.search(str(samples[at].first.input.get(field))))
         twinned |= dict.fromkeys(islice(sharing, 1, 3))
+    # A step may make up an id or read the clock where an input is missing.
+    behaviour = Behaviour(samples)
+    gaps = sorted(
+        ((at, behaviour.gaps_in(samples[at].first)) for at in served), key=lambda pair: -len(pair[1])
+    )
+    repeated |= dict.fromkeys(
+        islice({field: at for at, some in gaps for field in sorted(some)}.values(), _MOST_GAPS)
+    )
     send_again(step, [samples[at] for at in repeated])
     send_again(step, [samples[at] for at in twinned], model.space.with_fresh_ids)
 

@@ -117,7 +117,9 @@ class Comparison:
     def differences(self, pair: Pair) -> list[Field]:
         was, now = pair.old.outcome, pair.new.outcome
         if pair.both_served:
-            volatile = set(map(Field.parse, self.step.settings.volatile))
+            volatile = set(map(Field.parse, self.step.settings.volatile)) | self.behaviour.varying_for(
+                pair.old
+            )
             fields = self.behaviour.changes(pair.old, pair.new, self.added | volatile | {ORDER, PAIRING})
             loose = self.added | volatile | self.behaviour.varying | set(fields)
             return fields + self.behaviour.changes(pair.old, pair.new, loose - {ORDER, PAIRING})

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import random
 import time
+import uuid
 from dataclasses import replace
 
 import pytest
@@ -266,3 +267,20 @@ def test_a_volatile_field_may_change_its_value_and_nothing_else_may(project, how
     assert project.compare(converted(1.11), baseline).outcome() == "passed"
     assert project.compare(converted(1.11, factor=100), baseline).changed_fields() == {"price"}
     assert project.compare(converted(None), baseline).changed_fields() == {"rate"}
+
+
+def naming_the_nameless(salt):
+    """Makes up an id for an order that has none, and signs whichever it has."""
+
+    def sign(quote):
+        order_id = quote["orderId"] or str(uuid.uuid4())
+        return {"orderId": order_id, "signature": _digest((order_id, salt))}
+
+    return quoting(sign, gives="signature:string")
+
+
+@both_ways
+def test_a_value_that_is_made_up_only_for_a_missing_input_is_compared_for_all_others(project, how):
+    baseline = project.baseline(naming_the_nameless("a"), how)
+    assert project.compare(naming_the_nameless("a"), baseline).outcome() == "passed"
+    assert project.compare(naming_the_nameless("b"), baseline).changed_fields() == {"signature"}
