@@ -6,6 +6,7 @@ its text in the option's help.
 
 import datetime
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -30,6 +31,21 @@ def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+def _program_beside_settings_file(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    """A program with no slash in its name is looked for on PATH."""
+    return (
+        (str(_beside_settings_file(Path(words[0]), info).absolute()), *words[1:])
+        if words and "/" in words[0]
+        else words
+    )
+
+
+def _method_and_path(text: str) -> str:
+    if not re.fullmatch(r"([A-Z]+|\*) [/*]\S*", text):
+        raise ValueError('give a method and a path, as in "POST /v1/charges"')
+    return text
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -37,8 +53,10 @@ def _listed(value: object) -> object:
 FilePath = Annotated[Path, AfterValidator(_beside_settings_file)]
 FilePaths = Annotated[tuple[FilePath, ...], BeforeValidator(_listed)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Command = Annotated[Texts, AfterValidator(_program_beside_settings_file)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Seconds = Annotated[float, Field(gt=0, le=3600)]
+HostAndPort = Annotated[str, StringConstraints(pattern=r"^\S+:\d{1,5}$")]
 EventForm = Literal["v2", "v1", "bare"]
 
 
@@ -248,10 +266,57 @@ class Jvm(Section):
     """Seconds to wait for an instance to start."""
 
 
+class StubReply(Section):
+    """The first that fits a request answers it."""
+
+    request: Annotated[str, AfterValidator(_method_and_path)]
+    """A method and a path, in which `*` stands for any text: `"GET /v1/customers/*"`. The query counts only if this
+    has a `?`."""
+    status: Annotated[int, Field(ge=200, le=599)] = 200
+    """The HTTP status."""
+    body: Any = None
+    """Text is sent as it is, and anything else as JSON."""
+    headers: dict[
+        Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")],
+        Annotated[str, StringConstraints(pattern=r"^([!-~]([ -~]*[!-~])?)?$")],
+    ] = {}
+    """Headers of the reply, such as a `Content-Type`."""
+
+
+class Dependency(Section):
+    """A service that steps call from [the sandbox](sandbox.md). AWS and Postgres need none of this."""
+
+    address: str | None = None
+    """A host, or `host:port`, as the app has it. `*` stands for any text in the host."""
+    listen: HostAndPort | None = None
+    """In place of `address`, for a function that the run does not start: `HOST:PORT`, at which you point the step."""
+    forward: str | None = None
+    """Your own mock or test system, which gets the requests that no reply fits: an `http://` or `https://` URL. For
+    another protocol, `tcp://HOST:PORT`."""
+    replies: tuple[StubReply, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.address is None) == (self.listen is None):
+            raise ValueError("give one of address and listen")
+        if not re.fullmatch(r"([\w*.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?", self.address or self.listen or ""):
+            raise ValueError("the address should be a host or host:port, with no scheme or path")
+        host = r"([\w.-]+|\[[\da-fA-F:]+\])"
+        port = r":([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
+        form = rf"https?://{host}({port})?(/[\w./~%-]*)?|tcp://{host}{port}"
+        if self.forward is not None and not re.fullmatch(form, self.forward, re.ASCII):
+            raise ValueError(
+                "forward should be an http:// or https:// URL with no user or query, or tcp://HOST:PORT"
+            )
+        if self.replies and (self.forward or "").startswith("tcp:"):
+            raise ValueError("replies are for HTTP, which is not read on its way to tcp://")
+        return self
+
+
 class WitnessSettings(Section):
     """The witness is a proxy between the orchestrator and its steps."""
 
-    listen: Annotated[str, StringConstraints(pattern=r"^\S+:\d{1,5}$")] | None = None
+    listen: HostAndPort | None = None
     """`HOST:PORT` to listen on, for an orchestrator that you start yourself."""
     retry_limit: Annotated[int, Field(ge=0)] | None = None
     """The orchestrator's `pipeline.defaults.retry-limit`. Default: from the build."""
@@ -322,7 +387,12 @@ class Settings(Section):
     """Starts the correlation id, execution id and key of each call, to mark test traffic. The `invoke` wire has no
     headers to mark."""
 
+    prepare: Command = ()
+    """A command, as a list of words, that fills [the sandbox's](sandbox.md) AWS and Postgres before the functions
+    start."""
+
     steps: dict[str, StepSettings] = {}
+    dependencies: dict[str, Dependency] = {}
     auth: Auth = Field(default_factory=Auth)
     containers: Containers = Field(default_factory=Containers)
     jvm: Jvm = Field(default_factory=Jvm)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeAlias
 
+from pytest_tpf.contract.dependencies import DependencyCall
+
 Headers: TypeAlias = tuple[tuple[str, str], ...]
 
 JSON = "application/json"
@@ -59,6 +61,8 @@ class Response:
     # For a function that was invoked: the size of its whole result, and the time that Lambda says it bills.
     result_bytes: int | None = field(default=None, compare=False)
     billed_ms: int | None = field(default=None, compare=False)
+    # What the function did meanwhile, in order. None where that cannot be seen.
+    dependency_calls: tuple[DependencyCall, ...] | None = field(default=None, compare=False)
     # For throttling that nothing shows to be the platform's: the app may have run, and answered 429 itself.
     may_be_apps: bool = field(default=False, compare=False)
 
@@ -69,6 +73,8 @@ class Response:
 
 class NoAnswer(Exception):
     """A call ended with no response that can be judged. The message says why."""
+
+    dependency_calls: tuple[DependencyCall, ...] | None = None
 
 
 class Unreachable(NoAnswer):

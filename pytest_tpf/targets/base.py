@@ -4,10 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_tpf.contract.messages import Request, Response
 from pytest_tpf.settings import Auth, Containers, EventForm, Jvm
+
+if TYPE_CHECKING:
+    from pytest_tpf.sandbox.agent_link import Confinement
+    from pytest_tpf.sandbox.sandbox import Sandbox
 
 # Lambda returns at most 6 MiB in one piece.
 MAX_REPLY_BYTES = 8 * 1024 * 1024
@@ -40,6 +44,8 @@ class TargetOptions:
     pins: dict[str, Any] = field(default_factory=dict, compare=False)
     # What `pytest-tpf serve` must be given to start the same function, if that is not its label.
     served_as: str | None = field(default=None, compare=False)
+    # For a zip on the JDK. With none it gets an empty one of its own.
+    sandbox: "Sandbox | None" = field(default=None, compare=False)
 
 
 class Target(ABC):
@@ -66,6 +72,8 @@ class Target(ABC):
     has_fresh_instances = False
     # Whether the run can do without it, so that it is started only when a check needs it.
     starts_on_first_use = False
+    # What it may reach, if it runs in a sandbox.
+    confinement: "Confinement | None" = None
 
     @property
     def clock_offset(self) -> float:

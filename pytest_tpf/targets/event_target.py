@@ -74,7 +74,12 @@ class InvokedTarget(Target):
             return answer
         if answer.origin is Origin.APP:
             result = read_result(answer.body, form)
-            return replace(result, result_bytes=len(answer.body), billed_ms=answer.billed_ms)
+            return replace(
+                result,
+                result_bytes=len(answer.body),
+                billed_ms=answer.billed_ms,
+                dependency_calls=answer.dependency_calls,
+            )
         return replace(answer, status=502) if answer.origin is Origin.FUNCTION_ERROR else answer
 
     def _event(self, request: Request) -> bytes:

@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pytest_tpf.build.artifact import Artifact, read_artifact
@@ -19,6 +20,9 @@ from pytest_tpf.contract.messages import (
 )
 from pytest_tpf.contract.shapes import PROBE
 from pytest_tpf.errors import SetupError
+from pytest_tpf.sandbox.agent_link import AgentLink, Confinement
+from pytest_tpf.sandbox.needs import lacks, remedies
+from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.settings import EventForm
 from pytest_tpf.shipped_java import PROBE_FILE, PROBE_PACKAGE, probe_source
 from pytest_tpf.targets.base import MAX_LOG_CHARACTERS, Target, TargetOptions
@@ -49,7 +53,13 @@ class JvmTarget(InvokedTarget):
         self._is_first = first is None
         self._artifact: Artifact | None = first._artifact if first else None
         self._task: Task | None = first._task if first else None
+        self._environment = {**options.containers.environment, **options.environment}
+        self._sandbox: Sandbox = first._sandbox if first else options.sandbox or Sandbox()
+        self.confinement: Confinement = (
+            first.confinement if first else self._sandbox.confine(self._environment)
+        )
         self._instance: Instance | None = None
+        self._link: AgentLink | None = None
         self._log: Path | None = None
         self._failing_class = ""
         self._is_closed = False
@@ -62,6 +72,7 @@ class JvmTarget(InvokedTarget):
             try:
                 if self._task is None:
                     self._unpack()
+                self._sandbox.prepare()
                 self._running()
             except SetupError as error:
                 message = with_log(str(error), self.logs())
@@ -88,19 +99,23 @@ class JvmTarget(InvokedTarget):
         with self._turn:
             try:
                 # As on Lambda, the time that it takes to start is not the call's.
-                instance = self._running()
+                instance, link = self._running()
             except SetupError as error:
                 return Response(502, origin=Origin.PLATFORM, cause=str(error))
-            try:
-                kind, body = instance.call(event, timeout, MAX_RESULT_BYTES + 1, self._failing_class)
-            except TimeoutError:
-                instance.stop()
-                raise TimedOut(f"no answer within {timeout:g} s, so its JVM was stopped") from None
-            except Exited as how:
-                instance.stop()
-                return Response(502, origin=Origin.PLATFORM, cause=f"the function's JVM {how}")
-            if kind is Answer.THREW_FATALLY:
-                instance.stop()
+            with link.recorder.during_call():
+                return link.recorder.credited(partial(self._call, instance, event, timeout))
+
+    def _call(self, instance: Instance, event: bytes, timeout: float) -> Response:
+        try:
+            kind, body = instance.call(event, timeout, MAX_RESULT_BYTES + 1, self._failing_class)
+        except TimeoutError:
+            instance.stop()
+            raise TimedOut(f"no answer within {timeout:g} s, so its JVM was stopped") from None
+        except Exited as how:
+            instance.stop()
+            return Response(502, origin=Origin.PLATFORM, cause=f"the function's JVM {how}")
+        if kind is Answer.THREW_FATALLY:
+            instance.stop()
         if kind is Answer.NOT_RUN:
             cause = f"the step cannot be failed on cue: {body.decode(errors='replace')}"
             return Response(400, origin=Origin.PLATFORM, cause=cause)
@@ -124,10 +139,11 @@ class JvmTarget(InvokedTarget):
     def close(self) -> None:
         with self._changing:
             self._is_closed = True
-            if self._instance:
-                self._instance.stop()
+            self._stop()
             if self._task and self._is_first:
                 self._task.remove()
+            if self._is_first and not self._options.sandbox:
+                self._sandbox.close()
 
     def _unpack(self) -> None:
         options = self._options
@@ -135,14 +151,13 @@ class JvmTarget(InvokedTarget):
         self._artifact = artifact = read_artifact(self._zip, self._spec)
         jdk = find_jdk(options.jvm.java_home)
         jdk.check_runs(self._spec, artifact.java_version)
-        environment = {**options.containers.environment, **options.environment}
         with self._changing:
             self._check_open()
-            self._task = Task(artifact, jdk, options.jvm, environment)
+            self._task = Task(artifact, jdk, options.jvm, self._environment)
             self._task.unpack()
         self._add_classes(self._task)
         self.artifact_sha256 = artifact.sha256
-        self._form = self._form or _form_of(artifact, environment.get("QUARKUS_LAMBDA_HANDLER", ""))
+        self._form = self._form or _form_of(artifact, self._environment.get("QUARKUS_LAMBDA_HANDLER", ""))
         self.bare_events = self._form == "bare"
 
     def _add_classes(self, task: Task) -> None:
@@ -152,36 +167,46 @@ class JvmTarget(InvokedTarget):
         if self._is_closed:
             raise Unreachable(f"{self.label} has been stopped", was_sent=False)
 
-    def _running(self) -> Instance:
+    def _running(self) -> tuple[Instance, AgentLink]:
         with self._changing:
             self._check_open()
-            if self._instance and self._instance.is_running:
-                return self._instance
+            if self._instance and self._link and self._instance.is_running:
+                return self._instance, self._link
             if self._task is None:
                 raise Unreachable(f"{self.label} has not been started", was_sent=False)
-            if self._instance:
-                self._instance.stop()
+            self._stop()
             tmp = self._task.new_tmp()
             self._log = self._log or tmp.with_suffix(".log")
             started = time.perf_counter()
-            self._instance = instance = self._task.start(self._handler_class, tmp, self._log)
+            self._link = link = self._sandbox.link(self.confinement)
+            self._instance = instance = self._task.start(self._handler_class, tmp, self._log, link)
+        with link.recorder.during_call() as calls:
+            cause = self._why_not_started(instance)
+        if not cause:
+            self.cold_start_ms = max(self.cold_start_ms or 0, (time.perf_counter() - started) * 1000)
+            return instance, link
+        instance.stop()
+        if gaps := [call for call in calls if call.missing]:
+            cause += f"\nAs it started, it {lacks(gaps)}.\n{remedies(gaps)}".rstrip()
+        raise SetupError(f"{self.label} {cause}")
+
+    def _why_not_started(self, instance: Instance) -> str:
         seconds = self._options.jvm.start_timeout
         try:
             kind, body = instance.wait_for_start(seconds, MAX_RESULT_BYTES)
-            if kind is Answer.READY:
-                self.cold_start_ms = max(self.cold_start_ms or 0, (time.perf_counter() - started) * 1000)
-                return instance
-            cause = (
-                f"failed as it started: {(function_error(body) or '').rpartition('; caused by ')[2][:1000]}"
-            )
         except Exited as how:
-            cause = f"failed as it started: its JVM {how}"
+            return f"failed as it started: its JVM {how}"
         except TimeoutError:
-            cause = (
-                f"did not start within {seconds:g} s. If it needs longer, raise start_timeout under [jvm]."
-            )
-        instance.stop()
-        raise SetupError(f"{self.label} {cause}")
+            return f"did not start within {seconds:g} s. If it needs longer, raise start_timeout under [jvm]."
+        if kind is Answer.READY:
+            return ""
+        return f"failed as it started: {(function_error(body) or '').rpartition('; caused by ')[2][:1000]}"
+
+    def _stop(self) -> None:
+        if self._instance:
+            self._instance.stop()
+        if self._link:
+            self._link.close()
 
 
 class JvmProbeTarget(JvmTarget):
@@ -192,7 +217,7 @@ class JvmProbeTarget(JvmTarget):
     _handler_class = f"{PROBE_PACKAGE}.{PROBE_FILE.removesuffix('.java')}"
 
     def __init__(self, spec: str, options: TargetOptions) -> None:
-        super().__init__(spec, replace(options, events="bare"))
+        super().__init__(spec, replace(options, events="bare", sandbox=None))
         self.label = f"the {PROBE} in {spec}"
 
     def _add_classes(self, task: Task) -> None:

@@ -12,6 +12,8 @@ from pytest_tpf.build.archive import open_archive
 from pytest_tpf.build.artifact import Artifact
 from pytest_tpf.build.properties import Configuration, Unknown
 from pytest_tpf.errors import SetupError
+from pytest_tpf.sandbox.agent_link import AgentLink
+from pytest_tpf.sandbox.aws import DUMMY_KEYS, REGION
 from pytest_tpf.settings import Jvm
 from pytest_tpf.targets.gateway_events import ACCOUNT
 from pytest_tpf.targets.jvm.host_jar import host_jar
@@ -19,7 +21,6 @@ from pytest_tpf.targets.jvm.instance import Instance
 from pytest_tpf.targets.jvm.jdk import Jdk
 from pytest_tpf.targets.quarkus import ON_LOOPBACK
 
-_REGION = "us-east-1"
 _TOOL_OPTIONS = "JAVA_TOOL_OPTIONS"
 _LAMBDAS_TASK_ROOT = re.compile(r"/var/task(?![\w.-])")
 # Programs cannot be found without the first, nor sockets opened on Windows without the second.
@@ -80,14 +81,14 @@ class Task:
         """A folder that stands for an instance's /tmp."""
         return Path(tempfile.mkdtemp(dir=self._folder))
 
-    def start(self, handler_class: str, tmp: Path, log: Path) -> Instance:
-        command = partial(self._command, handler_class, tmp)
-        return Instance(command, self._variables(handler_class), self._root, log)
+    def start(self, handler_class: str, tmp: Path, log: Path, link: AgentLink) -> Instance:
+        command = partial(self._command, handler_class, tmp, link)
+        return Instance(command, self._variables(handler_class, link), self._root, log)
 
     def remove(self) -> None:
         self._temporary.cleanup()
 
-    def _command(self, handler_class: str, tmp: Path, port: int) -> list[str]:
+    def _command(self, handler_class: str, tmp: Path, link: AgentLink, port: int) -> list[str]:
         # The JVM would let our options overrule these, and start their agents before ours.
         words = _OPTION.findall(self._moved(self._environment.get(_TOOL_OPTIONS, "")))
         chosen = [_QUOTED.sub(r"\2", word) for word in words]
@@ -100,14 +101,16 @@ class Task:
             *([] if "TZ" in self._environment else ["-Duser.timezone=UTC"]),
             f"-Xmx{_heap_kb(self._settings.memory_mb)}k",
             *chosen,
+            *link.jvm_options,
+            f"-Dpytest-tpf.host={port}",
             f"-Duser.home={self._home}",
             f"-Djava.io.tmpdir={tmp}",
-            f"-Dpytest-tpf.arn=arn:aws:lambda:{_REGION}:{ACCOUNT}:function:function",
+            f"-Dpytest-tpf.arn=arn:aws:lambda:{REGION}:{ACCOUNT}:function:function",
             *("-cp", str(self._host), "TpfHost"),
             *map(str, (port, self._folder, handler_class, self._root, self._added)),
         ]
 
-    def _variables(self, handler_class: str) -> dict[str, str]:
+    def _variables(self, handler_class: str, link: AgentLink) -> dict[str, str]:
         """None of this shell's, and so none of its credentials."""
         given = {
             name: self._moved(value) for name, value in self._environment.items() if name != _TOOL_OPTIONS
@@ -119,8 +122,8 @@ class Task:
             "_HANDLER": f"{handler_class}::handleRequest",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_EXECUTION_ENV": f"AWS_Lambda_java{self._jdk.version}",
-            "AWS_REGION": _REGION,
-            "AWS_DEFAULT_REGION": _REGION,
+            "AWS_REGION": REGION,
+            "AWS_DEFAULT_REGION": REGION,
             "AWS_LAMBDA_FUNCTION_NAME": "function",
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": str(self._settings.memory_mb),
@@ -128,6 +131,11 @@ class Task:
             "AWS_LAMBDA_LOG_GROUP_NAME": "/aws/lambda/function",
             "AWS_LAMBDA_LOG_STREAM_NAME": "[$LATEST]pytest-tpf",
             "LAMBDA_TASK_ROOT": str(self._root),
+            **({} if "AWS_ACCESS_KEY_ID" in given else DUMMY_KEYS),
+            # The sandbox's AWS reads JSON, which the SDK then sends to Kinesis too.
+            "CBOR_ENABLED": "false",
+            # Not for the others, since its port would show in the URLs that they sign.
+            **({"AWS_ENDPOINT_URL": link.aws_url()} if any(self._root.glob("lib/*aws-crt*")) else {}),
             **self._properties_with_moved_paths(),
             **given,
             # Last, since what a deployment sets here would open ports on this machine, and the same ones twice.

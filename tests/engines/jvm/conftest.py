@@ -55,3 +55,9 @@ def plain_zip(tmp_path_factory):
     (root / "data").mkdir()
     (root / "data/old.txt").write_text("old")
     return shutil.make_archive(root.with_name("function"), "zip", root)
+
+
+@pytest.fixture(scope="session")
+def checkout(tmp_path_factory):
+    """A copy of ./checkout, built by Maven."""
+    return built(shutil.copytree(HERE / "checkout", tmp_path_factory.mktemp("built") / "checkout"))

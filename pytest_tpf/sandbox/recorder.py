@@ -1,0 +1,80 @@
+"""Collects a function's dependency calls, and credits them to the call that it is serving."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from pytest_tpf.contract.dependencies import DependencyCall
+from pytest_tpf.contract.messages import NoAnswer, Response
+
+# A poller that runs between calls must not fill the memory.
+_MOST_LATE = 100
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._running: list[DependencyCall] | None = None
+        self._late: list[DependencyCall] = []
+        self._group: object = None
+        self._members = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def during_call(self, group: object = None) -> Iterator[list[DependencyCall]]:
+        """Waits for any other call to end, since nothing in a dependency call says whose it is.
+
+        Calls of one `group` are meant to overlap, and share the list.
+        """
+        with self._changed:
+            self._changed.wait_for(lambda: not self._members or (group and group is self._group))
+            if self._running is None:
+                self._running, self._late, self._group = self._late, [], group
+            self._members += 1
+            calls = self._running
+        try:
+            yield calls
+        finally:
+            with self._changed:
+                self._members -= 1
+                if not self._members:
+                    self._running = None
+                    self._changed.notify_all()
+
+    def credited(self, send: Callable[[], Response]) -> Response:
+        """Make a call, inside `during_call`. Its response or its `NoAnswer` takes what has been recorded."""
+        try:
+            response = send()
+        except NoAnswer as no_answer:
+            no_answer.dependency_calls = self._taken()
+            raise
+        return replace(response, dependency_calls=self._taken())
+
+    def record(self, call: DependencyCall) -> None:
+        self.begin()(call)
+
+    def record_once(self, call: DependencyCall) -> None:
+        """Once for each call of the function."""
+        running = self._running
+        if replace(call, is_late=running is None) not in (self._late if running is None else running):
+            self.record(call)
+
+    def begin(self) -> Callable[[DependencyCall], None]:
+        """For a call that takes time: one that outlasts the reply is late, whichever call is running by then."""
+        began_in = self._running
+
+        def record(call: DependencyCall) -> None:
+            with self._changed:
+                if self._running is None:
+                    self._late = [*self._late, replace(call, is_late=True)][-_MOST_LATE:]
+                else:
+                    self._running.append(call if self._running is began_in else replace(call, is_late=True))
+
+        return record
+
+    def _taken(self) -> tuple[DependencyCall, ...]:
+        with self._changed:
+            assert self._running is not None
+            calls = tuple(self._running)
+            self._running.clear()
+            return calls
