@@ -7,6 +7,7 @@ its text in the option's help.
 import datetime
 import os
 import re
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -196,8 +197,9 @@ class StepSettings(Section):
     """Whether to send it generated inputs and long streams. Default: on for a step, off for a deployed
     orchestrator."""
     side_effects: bool = False
-    """It charges, mails or ships, so it gets at most 15 calls that can take effect. Default: whether its cardinality
-    is `SIDE_EFFECT`. If its name says that it does, the run stops until this is set."""
+    """It charges, mails or ships, so a retry must act once. Outside the sandbox it gets at most 15 calls that can take
+    effect. Default: whether its cardinality is `SIDE_EFFECT`. If its name says that it does, a run outside the sandbox
+    stops until this is set."""
     count_effects: Texts = ()
     """A command that prints how often it has acted, as a list of words. It implies `side_effects`."""
     stateless: bool | None = None
@@ -399,6 +401,8 @@ class Settings(Section):
     witness: WitnessSettings = Field(default_factory=WitnessSettings)
     build: BuildSettings = Field(default_factory=BuildSettings)
     waivers: tuple[Waiver, ...] = ()
+    # Found out by the run, and never set by a user.
+    _confined: frozenset[str] = frozenset()
 
     @property
     def is_recorded(self) -> bool:
@@ -407,6 +411,15 @@ class Settings(Section):
     def for_step(self, name: str) -> StepSettings:
         key = name_key(name)
         return next((step for given, step in self.steps.items() if name_key(given) == key), StepSettings())
+
+    def is_confined(self, step: str) -> bool:
+        """Whether the sandbox keeps it from everything real."""
+        return name_key(step) in self._confined
+
+    def with_confined(self, steps: Iterable[str]) -> "Settings":
+        copy = self.model_copy()
+        copy._confined = frozenset(map(name_key, steps))
+        return copy
 
     def wire_of(self, step: str | None) -> WireName | None:
         return self.for_step(step or "").wire or self.wire

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pytest_tpf.calls.call import Call
+from pytest_tpf.calls.dependencies import failed_relays, gaps_in
 from pytest_tpf.calls.effects import EffectCosts
 from pytest_tpf.calls.evidence import Evidence
 from pytest_tpf.calls.function import Function
@@ -31,6 +32,7 @@ from pytest_tpf.pipeline.acting import calls_are_real
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.report.model import Finding
+from pytest_tpf.sandbox.needs import lacks
 from pytest_tpf.settings import StepSettings
 from pytest_tpf.targets.base import HEALTH_REQUEST
 from pytest_tpf.targets.event_target import MAX_EVENT_BYTES
@@ -372,11 +374,39 @@ class Endpoint(Subject):
         if isinstance(reply.recorded.no_answer, TimedOut):
             label = self.function.target.label
             self.function.left_alone = f"{label} was left alone after a call to {self.name} timed out"
+        self._ration_after_escape()
+        self._check_dependencies(reply)
         most_items = self.run.settings.max_stream_items if self.fans_out and not self.shape.streams_in else 0
         if case.call.optional and outgrew_lambda(reply, self.discovered.reply, most_items):
             raise Undeliverable(f"the reply of {self.name} would be larger than Lambda allows")
         self._replies[id(reply.recorded)] = reply
         return reply
+
+    def _check_dependencies(self, reply: Reply) -> None:
+        """Raises `CannotJudge` for a failure that says nothing of the step, since the sandbox lacked something."""
+        if reply.served:
+            return
+        behind = self.pipeline_steps if self.is_orchestrator else ()
+        relayed = (
+            (step, one) for step in behind for one in failed_relays(self.run.log.of(step.label), reply.at)
+        )
+        for step, recorded in [(self, reply.recorded), *relayed]:
+            accepted = step.discovered.reply
+            if gaps := gaps_in(recorded, accepted.recorded if accepted else None):
+                message = self.masked(f"{step.name} could not be judged: it {lacks(gaps)}.")
+                if reply.call.optional and reply.refused:
+                    # An odd value may well name a table or a secret that does not exist.
+                    raise Undeliverable(message)
+                raise CannotJudge(message, reply.finding("a result"))
+
+    def _ration_after_escape(self) -> None:
+        """From the call in which it first got round the sandbox, a step with side effects is as a deployed one."""
+        confinement = self.function.target.confinement
+        has_escaped = confinement is not None and bool(confinement.escapes)
+        if has_escaped and self.settings.acts and not (self.effects or self.run.settings.harmless):
+            budget = self.run.effect_budget(self.name)
+            budget.spent += 1
+            self.effects = EffectCosts({budget: 1})
 
     def _send(self, case: Case, timeout: float, start: threading.Barrier | None) -> Reply:
         try:

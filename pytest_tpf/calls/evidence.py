@@ -1,12 +1,14 @@
 """Turns logged calls into findings. Secrets are masked first, before anything is encoded or clipped."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import urlencode
 
 from pytest_tpf.calls.function import Function
-from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, secrets_of, with_placeholders
+from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, masked_by_name, secrets_of, with_placeholders
 from pytest_tpf.calls.reply import READ_LIMIT, body_text, summary
+from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.messages import Headers, Request, Response
 from pytest_tpf.report.model import CallSummary, Exchange, Finding
@@ -18,6 +20,7 @@ _LINE_LIMIT = 300
 _BODY_LIMIT = 4000
 _LONGEST_COMMAND = 8000
 _MOST_CALLS_SHOWN = 8
+_MOST_DEPENDENCY_CALLS = 20
 _NO_REPLAY = "# run again with --tpf-report=DIR, and this will be a command that repeats it"
 
 
@@ -53,7 +56,9 @@ class Evidence:
             for reply in replies
         ]
         assert finding.exchange
-        exchange = finding.exchange.model_copy(update={"again": curl or self._replay(last.recorded.case.id)})
+        again = curl or self._replay(last.recorded.case.id)
+        made = tuple(_dependency_lines(last.recorded.dependency_calls, redactor))
+        exchange = finding.exchange.model_copy(update={"again": again, "dependency_calls": made})
         return finding.model_copy(update={"calls": tuple(calls), "exchange": exchange})
 
     def of_request(
@@ -131,3 +136,22 @@ def _masked_request(reply: MaskableReply) -> tuple[Request, int]:
             return reply.request_with(payload), count
         return replace(reply.request, body=MASK.encode()), count
     return reply.request, 0
+
+
+def _dependency_lines(calls: Sequence[DependencyCall], redactor: Redactor) -> Iterator[str]:
+    """Without their headers, their replies and the ids in their paths, any of which may hold a credential."""
+    for call in calls[:_MOST_DEPENDENCY_CALLS]:
+        sent, query = masked_by_name(call.parameters), ""
+        if call.protocol is Protocol.HTTP:
+            sent, query = sent["body"], f"?{urlencode(sent['query'], doseq=True, safe='*')}".removesuffix("?")
+        outcome = call.error or ("nothing found" if call.found_nothing else str(call.status or ""))
+        words = (
+            call.name,
+            call.operation + query,
+            sent and show(sent)[:READ_LIMIT],
+            outcome and f"-> {outcome}",
+        )
+        line = " ".join(filter(None, words)) + (" (left over from the call before)" if call.is_late else "")
+        yield clip(redactor.text(line), _LINE_LIMIT)
+    if more := calls[_MOST_DEPENDENCY_CALLS:]:
+        yield f"and {len(more):,} more"

@@ -3,11 +3,14 @@
 import threading
 import time
 from contextlib import nullcontext
+from functools import partial
 
 from pytest_tpf.calls.log import Case, RecordedCall
 from pytest_tpf.calls.outcomes import CannotJudge
 from pytest_tpf.calls.run import Run
 from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
+from pytest_tpf.contract.shapes import ORCHESTRATOR
+from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.targets.base import Target
 
 
@@ -45,7 +48,7 @@ class Function:
         with self._turn if self.target.one_at_a_time else nullcontext(), limits.slot(has_slot):
             self._check_in_use()
             limits.spend()
-            recorded = self._send(case, request, timeout)
+            recorded = self._send(case, request, timeout, is_in_batch=has_slot)
         if recorded.origin is Origin.THROTTLE:
             limits.count_throttled(refund=recorded.was_turned_away)
         return recorded
@@ -60,13 +63,21 @@ class Function:
         if self.left_alone:
             raise CannotJudge(self.left_alone)
 
-    def _send(self, case: Case, request: Request, timeout: float) -> RecordedCall:
+    def _send(self, case: Case, request: Request, timeout: float, is_in_batch: bool = False) -> RecordedCall:
         answer: Response | NoAnswer
-        started_at, started = time.time(), time.perf_counter()
-        try:
-            answer = self.target.send(request, timeout, anonymous=bool(case.call and case.call.anonymous))
-        except NoAnswer as no_answer:
-            # Its traceback would keep the request's body in memory.
-            answer = no_answer.with_traceback(None)
+        send = partial(self.target.send, request, timeout, anonymous=bool(case.call and case.call.anonymous))
+        recorder = self._listener_for(case)
+        with recorder.during_call(self if is_in_batch else None) if recorder else nullcontext():
+            started_at, started = time.time(), time.perf_counter()
+            try:
+                answer = recorder.credited(send) if recorder else send()
+            except NoAnswer as no_answer:
+                # Its traceback would keep the request's body in memory.
+                answer = no_answer.with_traceback(None)
         self.tries += 1
         return self.run.log.add(case, request, answer, started_at, time.perf_counter() - started)
+
+    def _listener_for(self, case: Case) -> Recorder | None:
+        """A sandboxed function has its own. Behind a witness, an orchestrator's steps are credited themselves."""
+        is_relayed = self.run.has_witness and case.label.startswith(ORCHESTRATOR)
+        return None if self.target.confinement or is_relayed or not case.label else self.run.listening

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from pytest_tpf.calls.bodies import BodyStore, StoredBody
 from pytest_tpf.calls.call import Call
+from pytest_tpf.contract.dependencies import DependencyCall
 from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
 
 _purpose = ContextVar("purpose", default="discovery")
@@ -68,6 +69,12 @@ class RecordedCall:
     @property
     def origin(self) -> Origin | None:
         return self._response.origin if self._response else None
+
+    @property
+    def dependency_calls(self) -> tuple[DependencyCall, ...]:
+        """Empty also where they cannot be seen."""
+        answer = self._response or self.no_answer
+        return (answer.dependency_calls if answer else None) or ()
 
     @property
     def was_turned_away(self) -> bool:

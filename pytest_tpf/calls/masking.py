@@ -15,7 +15,7 @@ from pytest_tpf.contract.secrets import (
     variable_for,
     with_codes_as_text,
 )
-from pytest_tpf.report.redaction import as_whole_word
+from pytest_tpf.report.redaction import MASK, as_whole_word
 
 # Stands for a secret, and names its variable. No encoder changes it.
 PLACEHOLDER = re.compile(r"TPFSECRET(\w+?)ENDSECRET")
@@ -44,6 +44,13 @@ def secrets_of(reply: MaskableReply) -> list[str]:
     sent = reply.sent_secrets
     made_up = {text for _, text in secret_fields(reply.sent_items)} - {text for _, text in sent}
     given = [(path, text) for path, text in secret_fields(list(reply.items)) if text not in made_up]
+    # A step's own credentials show in what it sends to its dependencies.
+    passed_on = [[call.parameters, dict(call.headers)] for call in reply.recorded.dependency_calls]
+    given += [
+        (path, text)
+        for path, text in secret_fields(passed_on)
+        if text not in made_up and is_distinctive(text)
+    ]
     return [text for _, text in traceable([*sent, *given])]
 
 
@@ -75,3 +82,9 @@ def with_placeholders(reply: MaskableReply) -> tuple[Json, list[str]]:
 def with_secrets(payload: Json, secret_in: Callable[[str], str]) -> Json:
     """`secret_in` gives the value of a variable."""
     return mapped_texts(payload, lambda text, _: PLACEHOLDER.sub(lambda match: secret_in(match[1]), text))
+
+
+def masked_by_name(value: Json) -> Json:
+    """With each value masked that stands under the name of a secret."""
+    as_text = with_codes_as_text(value, {text for _, text in secret_fields(value)})
+    return mapped_texts(as_text, lambda text, path: MASK if is_secret_path(path) else text)

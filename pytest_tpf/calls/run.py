@@ -9,6 +9,7 @@ from pytest_tpf.calls.log import CallLog
 from pytest_tpf.calls.reply import RawReply
 from pytest_tpf.generate.ids import Tracers
 from pytest_tpf.pool import Pool
+from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.settings import Settings
 
 
@@ -30,6 +31,9 @@ class Run:
         self.of_old_release: Run | None = None
         # Ids differ from run to run, or a step that deduplicates by key would answer from an earlier run.
         self.id_prefix = f"{settings.correlation_prefix}{uuid.uuid4().hex[:8]}-"
+        # Of the calls that arrive at a `listen` address, and whether an orchestrator's steps are called through us.
+        self.listening: Recorder | None = None
+        self.has_witness = False
         self.tracers = Tracers()
         self.effect_budgets: dict[str, EffectBudget] = {}
         self._numbers = itertools.count(1)

@@ -221,6 +221,7 @@ def _cautions(survey: _Survey) -> Iterator[str]:
             yield f"{step.name} is of the kind {step.kind}, which cannot run on Lambda."
     for name in survey.actors:
         if action := irreversible_action(name):
-            yield f"{name} {action}, going by its name. No run calls it until its side_effects is set in {FILE_NAME}."
+            yield f"{name} {action}, going by its name."
+            yield f"  Outside the sandbox, no run calls it until its side_effects is set in {FILE_NAME}."
         else:
             yield f"{name} may act on the world. If it does, switch on its side_effects = true in {FILE_NAME}."

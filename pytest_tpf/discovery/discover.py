@@ -11,6 +11,7 @@ from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.discovery.build import find_build
+from pytest_tpf.discovery.confining import sandbox_lines, seal, with_confined_steps
 from pytest_tpf.discovery.consent import cautions, require_consent
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.discovery.description import describe
@@ -19,6 +20,7 @@ from pytest_tpf.discovery.locating import Locator
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.readiness import wait_until_ready
 from pytest_tpf.discovery.reference import load_reference, reference_layouts, reference_settings
+from pytest_tpf.discovery.rehearsal import rehearsal_settings, undecided_steps, writers
 from pytest_tpf.discovery.repository import BuiltRepository
 from pytest_tpf.discovery.step_settings import check_step_settings, given_inputs, secrets_in
 from pytest_tpf.discovery.targets import Targets
@@ -39,7 +41,12 @@ class Discovery:
     """Calls nothing until `discover`. Everything that it opens is closed with `stack`."""
 
     def __init__(
-        self, settings: Settings, folder: Path, stack: ExitStack, say: Callable[[str], None]
+        self,
+        settings: Settings,
+        folder: Path,
+        stack: ExitStack,
+        say: Callable[[str], None],
+        is_rehearsal: bool = False,
     ) -> None:
         self._targets = Targets.of(settings)
         self._reference = None
@@ -50,14 +57,14 @@ class Discovery:
         self._repository = None
         if self._targets.repository:
             self._repository = built = BuiltRepository.read(self._targets, settings, folder)
-            settings = built.settings_for(with_declared_effects(settings, built.pipeline))
+            settings = built.settings_for(settings)
         # A run keeps every call, and the collector would walk them all again and again.
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(50_000)
         self.run = stack.enter_context(closing(Run(settings)))
         self._settings = settings
         self._folder = folder
-        self._opener = Opener(self.run, folder, stack)
+        self._opener = Opener(self.run, folder, stack, is_airtight=is_rehearsal)
         self._say = say
         self.most_calls_to_steps = 0
 
@@ -86,6 +93,8 @@ class Discovery:
         self.run.secrets.update(secrets_in(self._settings, inputs.values()))
         self._state_ceiling(pipeline, layouts)
         after_ceiling(self.most_calls_to_steps)
+        for line in sandbox_lines(self._settings, pipeline, layouts[0]):
+            self._say(line)
         for line in cautions(pipeline.step_names, layouts[0], self._settings):
             self._say(line)
         place = layouts[0].own_place(PROBE)
@@ -125,19 +134,59 @@ class Discovery:
             check_step_settings(self._settings, targets.functions, declared)
             given_inputs(self._settings, declared)
         # Before any function is started: a native handler runs its step on the events that detect its form.
-        require_consent(declared.step_names if declared else layouts[0].named, layouts[0], self._settings)
+        self._confine(declared, layouts[0])
+        if declared and targets.repository and self._repository and not self._repository.is_run_here:
+            self._rehearse(declared, targets.repository.text)
         orchestrators = [place.function for layout in layouts if (place := layout.own_place(ORCHESTRATOR))]
         functions = [function for layout in layouts for function in layout.functions]
         functions = [function for function in functions if not function.target.starts_on_first_use]
         if not self._settings.dry_run:
             self.run.pool.map(lambda function: function.target.launch(), functions)
+            self._confine(declared, layouts[0])
+            seal(self._settings, declared, layouts[0], is_searched=False)
         # An orchestrator asks its steps for their health as it starts. With a witness, it must wait for that too.
         self._wait_for(function for function in functions if function not in orchestrators)
         self._wait_for(() if self._opener.witness else orchestrators)
         pipeline, shapeless = describe(declared, layouts[0], self._settings)
         check_step_settings(self._settings, targets.functions, pipeline)
-        require_consent(pipeline.step_names, layouts[0], self._settings)
+        self._confine(pipeline, layouts[0])
+        seal(self._settings, pipeline, layouts[0], is_searched=False)
+        if self._repository:
+            self._settings = self.run.settings = self._repository.with_edge_values(self._settings)
         return pipeline, shapeless
+
+    def _confine(self, pipeline: Pipeline | None, layout: Layout) -> None:
+        """Learn which steps' calls are real, and stop if one of those may do harm."""
+        self._settings = self.run.settings = with_confined_steps(self._settings, pipeline, layout)
+        try:
+            require_consent(pipeline.step_names if pipeline else layout.named, layout, self._settings)
+        except SetupError as error:
+            raise SetupError(
+                "\n".join([str(error), *sandbox_lines(self._settings, pipeline, layout)])
+            ) from None
+
+    def _rehearse(self, pipeline: Pipeline, repository: str) -> None:
+        if not (undecided := undecided_steps(self._settings, pipeline)):
+            return
+        settings = rehearsal_settings(self._settings, pipeline, repository)
+        try:
+            with ExitStack() as stack:
+                rehearsed = Discovery(
+                    settings, self._folder, stack, lambda line: None, is_rehearsal=True
+                ).discover()
+                seen = dict(writers(rehearsed, undecided))
+        except SetupError as error:
+            cause = str(error).partition("\n")[0]
+            self._opener.notes.append(
+                f"The zips could not be tried in the sandbox, to see which steps write: {cause}"
+            )
+            return
+        for step, written in seen.items():
+            self._settings = self.run.settings = self._settings.with_step(step, side_effects=True)
+            self._opener.notes.append(
+                f"{step} wrote to {written} in the sandbox, so it is taken to have side effects here. "
+                f"If it has none that matter, set side_effects = false under [steps.{step}]."
+            )
 
     def _wait_for(self, functions: Iterable[Function]) -> None:
         if not self._settings.dry_run:
@@ -164,13 +213,16 @@ class Discovery:
         self._say(f"pipeline: {pipeline.name} ({pipeline.source})")
         if self._repository and self._repository.choice and self._repository.choice.reason:
             self._say(f"  chosen {self._repository.choice.reason}")
+        kind = "calls" if called and all(map(settings.is_confined, called)) else "real calls"
         self._say(
-            f"ceiling: {most:,} real calls, {settings.concurrency} at a time, "
+            f"ceiling: {most:,} {kind}, {settings.concurrency} at a time, "
             f"with correlation ids that start {settings.correlation_prefix}"
         )
 
     def _locate(self, locator: Locator, witness: Witness | None) -> None:
         locator.locate_steps()
+        self._confine(locator.pipeline, locator.layout)
+        seal(self._settings, locator.pipeline, locator.layout, is_searched=True)
         if undescribed := [seen for name, seen in locator.absences.items() if name in locator.shapeless]:
             raise undescribed[0].as_error(
                 "There is no pipeline.yaml here and no /q/openapi there to say where its steps are. "

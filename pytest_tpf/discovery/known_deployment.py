@@ -7,6 +7,7 @@ from pathlib import Path
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.run import Run
 from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName
+from pytest_tpf.discovery.confining import seal, with_confined_steps
 from pytest_tpf.discovery.layout import Layout, Place
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.readiness import wait_until_ready
@@ -34,7 +35,9 @@ class KnownDeployment:
         say: Callable[[str], None],
     ) -> None:
         self._opener = Opener(run, folder, stack)
+        self._run = run
         self._settings = run.settings
+        self._pipeline = pipeline
         self._say = say
         self._ready: set[Function] = set()
         self._behind_orchestrator: list[Function] = []
@@ -52,6 +55,7 @@ class KnownDeployment:
                 self._layouts[None] = self._repository_layout(folder)
             else:
                 self._layouts[None] = self._opener.layout(self.targets.functions, None)
+        self._confine()
 
     def _repository_layout(self, folder: Path) -> Layout:
         """Its zips, as its own pipeline file places them. Its orchestrator calls its own steps, through a witness."""
@@ -79,7 +83,17 @@ class KnownDeployment:
             if function not in self._ready:
                 wait_until_ready(function, self._say)
                 self._ready.add(function)
+        self._confine()
         return place
+
+    def confines(self, step: str) -> bool:
+        return self._run.settings.is_confined(step)
+
+    def _confine(self) -> None:
+        layout = self._layouts.get(None, Layout())
+        self._run.settings = with_confined_steps(self._settings, self._pipeline, layout)
+        # By the new release's steps, whose calls the old one gets too.
+        seal(self._settings, self._pipeline, layout, is_searched=True)
 
     def _layout(self, wire: WireName) -> Layout:
         if (spec := self.targets.reference) is None:

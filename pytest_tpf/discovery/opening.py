@@ -1,7 +1,7 @@
 """Opens the functions that the targets name. It calls none, and starts none."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from pytest_tpf.discovery.zip_environment import (
 )
 from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.model import Pipeline
+from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.targets.base import Target, TargetOptions
 from pytest_tpf.targets.http.server import LoopbackServer
 from pytest_tpf.targets.opening import host_name_for, open_probe_in, open_target
@@ -30,7 +31,7 @@ from pytest_tpf.targets.spec import TargetKind, TargetSpec
 class Opener:
     """Opens each function once, however many steps it serves. All that it opens is closed with `stack`."""
 
-    def __init__(self, run: Run, folder: Path, stack: ExitStack) -> None:
+    def __init__(self, run: Run, folder: Path, stack: ExitStack, is_airtight: bool = False) -> None:
         self.witness: Witness | None = None
         # For the report.
         self.notes: list[str] = []
@@ -38,6 +39,7 @@ class Opener:
         self._settings = run.settings
         self._folder = folder
         self.stack = stack
+        self._sandbox = stack.enter_context(closing(Sandbox(run.settings, folder, is_airtight)))
         self._opened: list[tuple[str, TargetOptions, Function]] = []
 
     def layout(self, specs: Mapping[str | None, TargetSpec], declared: Pipeline | None) -> Layout:
@@ -72,6 +74,7 @@ class Opener:
             folder=self._folder,
             timeout=own.timeout or settings.timeout,
             pins=pins,
+            sandbox=self._sandbox,
         )
 
     def open_for(self, step: str | None, spec: TargetSpec, declared: Pipeline | None = None) -> Function:
@@ -96,6 +99,8 @@ class Opener:
 
     def adopt(self, target: Target, is_url: bool = False) -> Function:
         self.stack.callback(target.close)
+        if not (target.confinement or self._run.listening or self._settings.dry_run):
+            self._run.listening = self._sandbox.listen()
         return Function(target, self._run, is_url)
 
     def start_witness(self) -> Witness:
@@ -103,7 +108,8 @@ class Opener:
             host, _, port = (self._settings.witness.listen or "127.0.0.1:0").rpartition(":")
             self.witness = Witness(host.strip("[]"), int(port))
             if not self._settings.dry_run:
-                self.stack.enter_context(self.witness.server)
+                self._sandbox.own_ports.add(self.stack.enter_context(self.witness.server).port)
+            self._run.has_witness = True
         return self.witness
 
     def _through_witness(
@@ -117,7 +123,10 @@ class Opener:
         if artifact:
             others_url = ""
             if others := other_clients(artifact, steps):
-                others_url = f"{host}:{self.stack.enter_context(LoopbackServer(passed_back)).port}"
+                self._sandbox.own_ports.add(
+                    port := self.stack.enter_context(LoopbackServer(passed_back)).port
+                )
+                others_url = f"{host}:{port}"
                 self.notes.append(f"A stand-in answered the orchestrator's calls to {', '.join(others)}.")
             urls |= client_urls(artifact, steps, witness_url, others_url)
             started = as_started(artifact, _whole_environment(options))

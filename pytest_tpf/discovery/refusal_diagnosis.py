@@ -3,12 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from pytest_tpf.calls.dependencies import empty_lookup
 from pytest_tpf.calls.endpoint import Endpoint, Reply, platform_answered
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.reply import summary
 from pytest_tpf.contract.edits import Malform
 from pytest_tpf.contract.shapes import PROTOBUF_WIRES, Shape, WireName
 from pytest_tpf.report.redaction import clip
+from pytest_tpf.sandbox.needs import lacks
 
 _WRONG_WIRE = (406, 415)
 _NO_BRIDGE = (
@@ -38,6 +40,15 @@ def explain_refusals(answers: list[Reply], to_real_inputs: list[Reply]) -> Endpo
             found.uncallable = reply.finding("success, or a 4xx with a cause", known=fault)
             found.obstacle = Unverified(f"the step cannot be called at all ({fault})")
             return reply.endpoint
+    for reply in answers:
+        if lookup := empty_lookup(reply.recorded):
+            step = reply.endpoint
+            step.discovered.obstacle = CannotJudge(
+                f"{step.name} accepted no input: it {step.masked(lacks([lookup]))}. Store what it looks for with "
+                f"`prepare`, and name that in a pin or in --tpf-input={step.name}=FILE.json.",
+                reply.finding("a result"),
+            )
+            return step
     answers = _without_misread_envelopes(answers)
     reply = max(answers, key=lambda reply: _how_telling(reply, to_real_inputs))
     likeliest = [answer for answer in answers if answer.endpoint is answers[0].endpoint]

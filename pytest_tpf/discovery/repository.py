@@ -71,7 +71,10 @@ class BuiltRepository:
             environment = {"QUARKUS_PROFILE": profile, **settings.containers.environment}
             containers = settings.containers.model_copy(update={"environment": environment})
             settings = settings.model_copy(update={"containers": containers})
-        # Retries cost nothing here, so the orchestrator may have the edge values that all its steps get anyway.
+        return settings
+
+    def with_edge_values(self, settings: Settings) -> Settings:
+        """Retries cost nothing here, so the orchestrator may have the edge values that all its steps get anyway."""
         steps = [step.name for step in self.pipeline.steps if not step.no_endpoint] if self.pipeline else []
         own = {name: settings.for_step(name) for name in (*steps, ORCHESTRATOR)}
         if all(

@@ -115,10 +115,16 @@ def _seen_in_replies(step: Endpoint) -> Iterator[Violation]:
                 advice = "If that field only names the call, declare it under volatile."
                 yield Violation(retry, _EXPECTED, f"{got}. {advice}", served[:1])
     if is_served_again and not marks:
+        where = "At a deployed target, give" if step.run.settings.is_confined(step.name) else "Give"
         raise Unverified(
-            "nothing in its reply shows whether it has acted again. Give a command that counts its effects as "
+            f"nothing in its reply shows whether it has acted again. {where} a command that counts its effects as "
             f"count_effects under [steps.{step.name}]."
         )
+
+
+def _is_counted(step: Endpoint) -> bool:
+    """The team's command counts real effects, of which a confined step has none."""
+    return bool(step.settings.count_effects) and not step.run.settings.is_confined(step.name)
 
 
 def _counted(step: Endpoint) -> Iterator[Violation]:
@@ -136,6 +142,6 @@ def _counted(step: Endpoint) -> Iterator[Violation]:
 
 
 ACTS_ONCE = (
-    Law[Endpoint](_counted, premise=lambda step: step.settings.count_effects, is_quick=True),
-    Law[Endpoint](_seen_in_replies, premise=lambda step: not step.settings.count_effects, is_quick=True),
+    Law[Endpoint](_counted, premise=_is_counted, is_quick=True),
+    Law[Endpoint](_seen_in_replies, premise=lambda step: not _is_counted(step), is_quick=True),
 )

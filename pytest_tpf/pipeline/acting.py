@@ -37,7 +37,7 @@ _IRREVERSIBLE = {
 
 def calls_are_real(settings: Settings, step: str) -> bool:
     """Whether what this step does on the run's target can reach the world."""
-    return not settings.harmless
+    return not (settings.harmless or settings.is_confined(step))
 
 
 def has_real_effects(settings: Settings, step: str) -> bool:
@@ -47,7 +47,7 @@ def has_real_effects(settings: Settings, step: str) -> bool:
 def with_declared_effects(settings: Settings, pipeline: Pipeline | None) -> Settings:
     """A SIDE_EFFECT step has side effects, unless the settings say otherwise."""
     for step in pipeline.steps if pipeline else ():
-        if step.is_side_effect and not _is_declared(settings, step.name):
+        if step.is_side_effect and not is_declared(settings, step.name):
             settings = settings.with_step(step.name, side_effects=True)
     return settings
 
@@ -74,11 +74,11 @@ def undeclared_actors(steps: Iterable[str], settings: Settings) -> list[str]:
     return [
         step
         for step in steps
-        if may_act(step) and not (settings.for_step(step).skip or _is_declared(settings, step))
+        if may_act(step) and not (settings.for_step(step).skip or is_declared(settings, step))
     ]
 
 
-def _is_declared(settings: Settings, step: str) -> bool:
+def is_declared(settings: Settings, step: str) -> bool:
     own = settings.for_step(step)
     return own.acts or "side_effects" in own.model_fields_set
 

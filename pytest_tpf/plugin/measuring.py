@@ -50,7 +50,7 @@ def billed_time(run: Run, endpoints: Iterable[Endpoint]) -> BilledTime:
 
 def old_measures_of(endpoint: Endpoint, deployment: Deployment) -> tuple[Measures | None, Measures | None]:
     """The old release's; and, if that is live, the new one's on the same inputs."""
-    old = _baseline(endpoint)
+    old = baseline_if_any(endpoint)
     if isinstance(old, RecordedBaseline):
         return _recorded(old, deployment), None
     # Only the new orchestrator's calls take the way through the witness, which is slower.
@@ -63,7 +63,7 @@ def old_measures_of(endpoint: Endpoint, deployment: Deployment) -> tuple[Measure
     )
 
 
-def _baseline(endpoint: Endpoint) -> Baseline | None:
+def baseline_if_any(endpoint: Endpoint) -> Baseline | None:
     with suppress(Broken, CannotJudge, NotApplicable, Unverified):
         return baseline_of(endpoint)
     return None
@@ -82,7 +82,7 @@ def _recorded(old: RecordedBaseline, deployment: Deployment) -> Measures | None:
 
 def old_billed_time(deployment: Deployment) -> BilledTime | None:
     if live := deployment.run.of_old_release:
-        olds = map(_baseline, deployment.endpoints)
+        olds = map(baseline_if_any, deployment.endpoints)
         return billed_time(live, (old.endpoint for old in olds if isinstance(old, LiveBaseline)))
     if not (shards := [report.billed for report in deployment.old_reports if report.billed]):
         return None

@@ -12,6 +12,7 @@ from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.pipeline.links import feeders
 from pytest_tpf.plugin.catalogue import catalogue
 from pytest_tpf.plugin.checks import Check
+from pytest_tpf.plugin.dependencies import dependencies_of, needs_of_all
 from pytest_tpf.plugin.measuring import billed_time, measures_of, old_billed_time, old_measures_of
 from pytest_tpf.report.model import (
     BROKEN,
@@ -101,6 +102,7 @@ class RunRecord:
             lost_calls=lost,
             old_release_calls=run.of_old_release.limits.calls if run and run.of_old_release else 0,
             notes=tuple(notes),
+            needs=needs_of_all(deployment.endpoints) if deployment else None,
         )
 
 
@@ -151,6 +153,7 @@ def _step(endpoint: Endpoint, deployment: Deployment) -> StepRecord:
         artifact_sha256=target.artifact_sha256,
         version=target.version,
         learnt=tuple(map(endpoint.masked, endpoint.discovered.learnt)),
+        dependencies=dependencies_of(endpoint),
         timeout_seconds=endpoint.timeout,
         old_release=old_release,
         on_same_inputs=on_same_inputs,

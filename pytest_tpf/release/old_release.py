@@ -24,7 +24,7 @@ from pytest_tpf.discovery.layout import Place
 from pytest_tpf.discovery.search import is_web_page
 from pytest_tpf.discovery.unique_fields import make_repeatable, with_new_ids
 from pytest_tpf.errors import SetupError
-from pytest_tpf.pipeline.acting import irreversible_action, undeclared_actors
+from pytest_tpf.pipeline.acting import has_real_effects, irreversible_action, undeclared_actors
 from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.recording.model import StoredSamples
 from pytest_tpf.recording.stored import read_recording
@@ -136,7 +136,9 @@ class OldRelease:
             if reason := _why_not_to_call(step, deployment, old):
                 found[step] = _uncompared(step, reason)
             elif place := old.ready_place(step.name, step.wire):
-                found[step] = self._located(step, place, run)
+                # As it started, it may have shown that it can get round the sandbox.
+                reason = _why_not_to_call(step, deployment, old)
+                found[step] = _uncompared(step, reason) if reason else self._located(step, place, run)
             elif old.targets.repository:
                 found[step] = NotApplicable(_ADDED)
             else:
@@ -328,7 +330,8 @@ def _best_of(recorded: list[RecordedBaseline], name: str, step: Endpoint) -> Bas
 
 def _run_beside(run: Run, most_calls: int) -> Run:
     """The old release has a log and a cap of its own, so that nothing that it does counts against the new one."""
-    old = Run(run.settings.model_copy(update={"witness": WitnessSettings()}))
+    dependencies = {name: one for name, one in run.settings.dependencies.items() if not one.listen}
+    old = Run(run.settings.model_copy(update={"witness": WitnessSettings(), "dependencies": dependencies}))
     old.secrets, old.cited, old.id_prefix = run.secrets, run.cited, f"{run.id_prefix}old-"
     old.effect_budgets, old.tracers = run.effect_budgets, run.tracers
     old.limits.max_calls, old.limits.stopped = most_calls, run.limits.stopped
@@ -343,7 +346,11 @@ def _why_it_may_act(step: Endpoint, deployment: Deployment, old: KnownDeployment
     spec = spec or specs.get(None)
     is_deployed = spec and not (spec.is_ours_to_start or old.targets.reference)
     reached = [step.name, *(deployment.pipeline.step_names if step.is_orchestrator else ())]
-    reached = reached if settings.harmless and is_deployed else []
+    if settings.harmless:
+        reached = reached if is_deployed else []
+    else:
+        # The sandbox may hold the new release's step, and not the old one's.
+        reached = [name for name in reached if settings.is_confined(name) and not old.confines(name)]
     if (step.effects and (is_deployed or step.is_orchestrator)) or any(
         settings.for_step(name).acts for name in reached
     ):
@@ -361,8 +368,11 @@ def _why_not_to_call(step: Endpoint, deployment: Deployment, old: KnownDeploymen
         return reason
     if not step.is_orchestrator:
         return None
-    settings = step.run.settings.steps.values()
-    if step.witness and any(own.acts or own.skip or own.fields for own in settings):
+    settings = step.run.settings
+    is_held = (
+        has_real_effects(settings, name) or own.skip or own.fields for name, own in settings.steps.items()
+    )
+    if step.witness and any(is_held):
         return f"only the witness holds a run to the settings of its steps. {_MAY_BE_PRODUCTION}"
     spec = old.targets.functions.get(ORCHESTRATOR) or old.targets.functions.get(None)
     return (

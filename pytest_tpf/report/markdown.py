@@ -58,6 +58,7 @@ def _blocks(report: Report) -> Iterator[str]:
     sections = {
         "Failed": [_problem(problem, places) for problem in problems(results, Outcome.FAILED)],
         "Not judged": messages(Outcome.ERROR),
+        "Missing from the sandbox": [*_needs(report)],
         "Warned": [_problem(problem, places) for problem in warned if not problem.is_tpfs_own],
         "TPF's own faults": [
             *([_prose(f"These are warnings. {known_warnings(report)}.")] if known else []),
@@ -89,6 +90,13 @@ def _blocks(report: Report) -> Iterator[str]:
                 for step in called
             ],
         )
+
+
+def _needs(report: Report) -> Iterator[str]:
+    if report.needs:
+        yield from (_prose(f"{step} {lack}.") for step, lack in report.needs.steps.items())
+        # Indented, since no text can end such a block.
+        yield "\n".join(f"    {visible(line)}" for line in report.needs.remedies.splitlines())
 
 
 def _title(problem: Problem, places: Places) -> str:

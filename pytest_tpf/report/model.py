@@ -42,6 +42,8 @@ class Exchange(Record):
     # A shell command that repeats the call.
     again: str
     logs: str = ""
+    # What the step did meanwhile, a line for each call to a dependency.
+    dependency_calls: tuple[str, ...] = ()
 
 
 class CallSummary(Record):
@@ -135,6 +137,27 @@ class BilledTime(Record):
     stated_calls: int
 
 
+class DependencyRecord(Record):
+    """A table, queue or service that a step called."""
+
+    name: str
+    operations: tuple[str, ...]
+    reads: int
+    writes: int
+    # Whether calls to it left the sandbox, and whether the sandbox could not serve some.
+    is_real: bool
+    is_missing: bool
+
+
+class Needs(Record):
+    """What the sandbox lacked."""
+
+    # For each step, words to follow its name.
+    steps: dict[str, str]
+    # Settings and commands to paste.
+    remedies: str
+
+
 class StepRecord(Measures):
     name: str
     shape: Shape | None
@@ -154,6 +177,7 @@ class StepRecord(Measures):
     on_same_inputs: Measures | None = None
     # How it was seen to behave on varied ordinary inputs.
     learnt: tuple[str, ...] = ()
+    dependencies: tuple[DependencyRecord, ...] = ()
 
 
 class PipelineRecord(Record):
@@ -191,6 +215,7 @@ class Report(Record):
     old_release_billed: BilledTime | None = None
     # What else a reader should know, such as a waiver that has expired.
     notes: tuple[str, ...] = ()
+    needs: Needs | None = None
     # SHA-256 of the recording that lies beside the report.
     recording_sha256: str | None = None
     # False if that recording holds no step's behaviour, or one that failed its comparison. No release is held to it.

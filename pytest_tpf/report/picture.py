@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE
 from pytest_tpf.report.grouping import problems, results_of
-from pytest_tpf.report.model import Outcome, Report, Result
+from pytest_tpf.report.model import DependencyRecord, Outcome, Report, Result
 from pytest_tpf.report.verdict import not_run
 
 # The requirement that judges the links into a step.
@@ -29,6 +29,7 @@ class Box:
     mark: Mark
     fed_by: tuple[str, ...]
     link: Mark
+    dependencies: tuple[DependencyRecord, ...]
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,15 @@ def picture_of(report: Report) -> Picture:
         seen[check.step, check.requirement == _LINKS].append((_NOT_RUN, None))
 
     fed_by = {step.name: step.fed_by for step in report.steps}
+    used = {step.name: step.dependencies for step in report.steps if step.dependencies}
     boxes = [
-        Box(name, _worst(seen[name, False]), fed_by.get(name, ()), _worst(seen[name, True]))
+        Box(
+            name,
+            _worst(seen[name, False]),
+            fed_by.get(name, ()),
+            _worst(seen[name, True]),
+            used.get(name, ()),
+        )
         for name in dict.fromkeys([*fed_by, *(check.step for check in report.plan)])
     ]
     steps = [box for box in boxes if box.name in fed_by and box.name not in (ORCHESTRATOR, BUILD, PROBE)]

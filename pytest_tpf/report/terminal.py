@@ -45,11 +45,19 @@ _LOG_LINES = 12
 
 def summary_lines(report: Report, brief: bool = False) -> list[Line]:
     """`brief` keeps to what the team must act on, and has a line each for the rest."""
-    lines = [*(_brief_lines(report) if brief else _whole_lines(report))]
+    lines = [*(_brief_lines(report) if brief else _whole_lines(report)), *_needs(report)]
     for remark in [*(f"Note: {note}" for note in report.notes), *explanation(report)]:
         lines += paragraph(remark)
     verdict = f"TPF verdict: {report.verdict.upper()} ({tally(report.results)})"
     return made_inert([*lines, Line(verdict, VERDICT_STYLES[report.verdict])])
+
+
+def _needs(report: Report) -> Iterator[Line]:
+    if report.needs:
+        yield Line("MISSING from the sandbox", "yellow")
+        for step, lack in report.needs.steps.items():
+            yield from paragraph(f"{step} {lack}.", "  ")
+        yield from map(Line, [*report.needs.remedies.splitlines(), ""])
 
 
 def _whole_lines(report: Report) -> Iterator[Line]:
@@ -68,6 +76,10 @@ def _step_lines(step: StepRecord, places: Places) -> Iterator[Line]:
     if measured or step.learnt:
         yield Line(f"STEP {places.step(step)}", "bold")
         yield from paragraph(measured, _label("measured"))
+        for index, one in enumerate(step.dependencies):
+            yield from paragraph(
+                f"{one.name}: {', '.join(one.operations)}", _label("" if index else "calls") + "- "
+            )
         for index, sentence in enumerate(step.learnt):
             yield from paragraph(sentence, _label("" if index else "learnt") + "- ")
         yield BLANK
@@ -213,6 +225,8 @@ def _evidence(finding: Finding, limit: int) -> Iterator[Line]:
 
 def _repeat(exchange: Exchange | None, with_logs: bool) -> Iterator[Line]:
     if exchange and with_logs:
+        for index, line in enumerate(exchange.dependency_calls):
+            yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
         for index, line in enumerate(visible_lines(exchange.logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {cut(line, 200)}", "dim")
     if exchange and exchange.again:

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import threading
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import replace
 from urllib.parse import quote, urlencode
@@ -25,6 +26,7 @@ DUMMY_KEYS = {
 }
 _MOTOS_ACCOUNT = "123456789012"
 _TOPIC_OWNER = re.compile(rb"((?:^|&)T(?:opic|arget)Arn=arn%3Aaws%3Asns%3A)[\w-]+%3A\d+")
+_MOST_UNREAD = 20
 _NO_QUEUE = ("QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 
 
@@ -37,8 +39,12 @@ class LocalAws(LocalService):
         self._url = ""
         # moto's conditional writes are not atomic.
         self._turn = threading.Lock()
+        # It imports each service on its first call.
+        self._loaded: set[str] = set()
+        self._kept_queues: set[str] = set()
+        self._unread: Counter[str] = Counter()
 
-    def send(self, request: Request, call: DependencyCall) -> Response:
+    def send(self, request: Request, call: DependencyCall, is_seed: bool) -> Response:
         """Raises `Unserved`."""
         self.need()
         request = path_style(request, call.dependency)
@@ -46,13 +52,27 @@ class LocalAws(LocalService):
             ours = rf"\g<1>{REGION}%3A{_MOTOS_ACCOUNT}".encode()
             request = replace(request, body=_TOPIC_OWNER.sub(ours, request.body))
         with nullcontext() if call.operation == "ReceiveMessage" else self._turn:
-            response = self._send(request, call.dependency)
+            with nullcontext() if call.dependency in self._loaded else self._warming_up():
+                response = self._send(request, call.dependency)
+            self._loaded.add(call.dependency)
             if creation := _creation(call, error_code(response)):
                 self._send(creation, call.dependency)
                 response = self._send(request, call.dependency)
+            if call.dependency == "sqs":
+                self._keep_short(call, is_seed)
         if response.status >= 500 or (response.status in (404, 405) and b"<!doctype html>" in response.body):
             raise Unserved(Missing.SERVICE, f"moto, the sandbox's AWS, cannot serve {call.operation}")
         return response
+
+    def _keep_short(self, call: DependencyCall, is_seed: bool) -> None:
+        """moto goes through a whole queue for each new message, so one that nothing reads is emptied now and then."""
+        if call.operation == "ReceiveMessage" or (is_seed and call.operation.startswith("SendMessage")):
+            self._kept_queues.add(call.resource)
+        elif call.operation.startswith("SendMessage") and call.resource not in self._kept_queues:
+            self._unread[call.resource] += len(call.parameters.get("Entries", [None]))
+            if self._unread[call.resource] >= _MOST_UNREAD:
+                del self._unread[call.resource]
+                self._send(_to_sqs("PurgeQueue", QueueUrl=call.parameters.get("QueueUrl")), "sqs")
 
     def _send(self, request: Request, service: str) -> Response:
         """Whatever its region and host were, so that `prepare` need not know them."""
@@ -71,11 +91,17 @@ class LocalAws(LocalService):
             name: os.environ[name] for name in ("PYTHONPATH", "PYTHONUSERBASE", "HOME") if name in os.environ
         }
         environment = {**kept, **DUMMY_KEYS, "AWS_EC2_METADATA_DISABLED": "true", "TMPDIR": str(folder)}
+        environment["MOTO_SQS_ENFORCE_STRICT_QUEUE_PURGE_BEHAVIOUR"] = "false"
         self._child = Supervised(
             [sys.executable, "-m", "pytest_tpf.sandbox.moto_server"], environment, folder
         )
         self._wait_until((folder / "port").exists)
         self._url = f"http://127.0.0.1:{(folder / 'port').read_text()}"
+
+
+def _to_sqs(operation: str, **parameters: object) -> Request:
+    headers = (("content-type", "application/x-amz-json-1.0"), ("x-amz-target", f"AmazonSQS.{operation}"))
+    return Request("POST", "/", headers, json.dumps(parameters).encode())
 
 
 def _creation(call: DependencyCall, error: str) -> Request | None:
@@ -87,14 +113,11 @@ def _creation(call: DependencyCall, error: str) -> Request | None:
         return Request("PUT", f"/{quote(name)}")
     if call.dependency == "sqs" and error in _NO_QUEUE:
         attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"} if is_fifo else {}
-        headers = (("content-type", "application/x-amz-json-1.0"), ("x-amz-target", "AmazonSQS.CreateQueue"))
-        return Request(
-            "POST", "/", headers, json.dumps({"QueueName": name, "Attributes": attributes}).encode()
-        )
+        return _to_sqs("CreateQueue", QueueName=name, Attributes=attributes)
     if call.dependency == "sns" and error == "NotFound" and name:
         fields = {"Action": "CreateTopic", "Name": name}
         for number, key in enumerate(("FifoTopic", "ContentBasedDeduplication") if is_fifo else (), 1):
             fields |= {f"Attributes.entry.{number}.key": key, f"Attributes.entry.{number}.value": "true"}
-        headers = (("content-type", "application/x-www-form-urlencoded"), ("accept", "*/*"))
+        headers = (("content-type", "application/x-www-form-urlencoded"),)
         return Request("POST", "/", headers, urlencode(fields).encode())
     return None

@@ -48,12 +48,12 @@ class Services:
 
 class Gateway:
     def __init__(
-        self, services: Services, find_route: Callable[[Address], Route], wants_rows: bool = True
+        self, services: Services, find_route: Callable[[Address], Route], is_for_prepare: bool = False
     ) -> None:
         self.recorder = Recorder()
         self._services = services
         self._find_route = find_route
-        self._wants_rows = wants_rows
+        self._is_for_prepare = is_for_prepare
 
     def serve(self, route: Route, client: Stream) -> None:
         forward = urlsplit(route.dependency.forward or "") if route.dependency else None
@@ -75,7 +75,13 @@ class Gateway:
             with_tls = (
                 None if route.dependency and route.dependency.listen else partial(self._with_tls, route)
             )
-            serve_postgres(client, self._services.postgres, with_tls, self.recorder.record, self._wants_rows)
+            serve_postgres(
+                client,
+                self._services.postgres,
+                with_tls,
+                self.recorder.record,
+                wants_rows=not self._is_for_prepare,
+            )
         else:
             self._refuse(route, "it is neither HTTP/1.1 nor Postgres")
 
@@ -105,7 +111,7 @@ class Gateway:
                 is_same_place = dependency.address is None and dependency.listen is None
                 response = self._services.forwarder.send(request, dependency.forward, is_same_place)
             elif service:
-                response = self._services.aws.send(request, call)
+                response = self._services.aws.send(request, call, is_seed=self._is_for_prepare)
             else:
                 raise Unserved(Missing.STUB, f"{route.name} has no stub for {call.operation}")
         except Unserved as why:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 from pathlib import Path
 
 
@@ -12,15 +13,15 @@ def _stay_inside(event: str, _: tuple[object, ...]) -> None:
 
 
 def main() -> None:
-    from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
-    from werkzeug.serving import make_server
+    from moto.server import ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, DomainDispatcherApplication(create_backend_app), threaded=True)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
     sys.addaudithook(_stay_inside)
-    Path("unfinished").write_text(str(server.port))
+    Path("unfinished").write_text(str(server.get_host_and_port()[1]))
     Path("unfinished").rename("port")
-    server.serve_forever()
+    threading.Event().wait()
 
 
 if __name__ == "__main__":

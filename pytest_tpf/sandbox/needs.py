@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import tomlkit
 
 from pytest_tpf.contract.dependencies import DependencyCall, Missing, Protocol
+from pytest_tpf.contract.jsonvalue import walk
 
 _MOST_NAMED, _MOST_STUBS = 3, 8
 _PREPARE = 'prepare = ["./seed.sh"]'
@@ -95,6 +96,7 @@ def _command(call: DependencyCall) -> str:
 
 
 def _key_of(call: DependencyCall) -> dict[str, str]:
-    """Each attribute's type. A read tells a table's key, and PutItem does not."""
-    key = call.parameters.get("Key")
+    """Each attribute's type. A lookup tells a table's key, and PutItem does not."""
+    keys = (key for path, key in walk(call.parameters) if path[-1] == "Key" or path[-2:] == ("Keys", 0))
+    key = next(keys, None)
     return {name: "".join(value) for name, value in key.items()} if isinstance(key, dict) else {}

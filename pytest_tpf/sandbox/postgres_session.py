@@ -184,4 +184,6 @@ class _Statements:
 
 def _table_in(sql: str) -> str:
     found = _TABLE.search(sql)
-    return found[1].replace('"', "").removeprefix("public.") if found else ""
+    # Postgres folds a name to lower case unless it is quoted.
+    name = re.sub(r'"([^"]+)"|\w+', lambda part: part[1] or part[0].lower(), found[1] if found else "")
+    return name.removeprefix("public.")

@@ -25,7 +25,11 @@ _SECONDS_TO_PREPARE = 600
 class Sandbox:
     """Making one starts nothing."""
 
-    def __init__(self, settings: Settings | None = None, folder: Path = Path()) -> None:
+    def __init__(
+        self, settings: Settings | None = None, folder: Path = Path(), is_airtight: bool = False
+    ) -> None:
+        """An airtight one refuses even a URL in a function's environment, a child process and native code."""
+        self._is_airtight = is_airtight
         self._dependencies = settings.dependencies if settings else {}
         self._command = settings.prepare if settings else ()
         self._folder = folder
@@ -40,11 +44,16 @@ class Sandbox:
         self._failure = ""
 
     def confine(self, environment: Mapping[str, str]) -> Confinement:
-        return Confinement(Routes(self._dependencies, environment.values()), self.own_ports)
+        routes = self._routes if self._is_airtight else Routes(self._dependencies, environment.values())
+        return Confinement(routes, self.own_ports, is_sealed=self._is_airtight)
 
     def link(self, confinement: Confinement) -> AgentLink:
         """For one JVM. Whoever starts that closes it."""
         return AgentLink(self._services, confinement)
+
+    def was_starting_since(self, moment: float) -> bool:
+        """Whether a service has kept a call waiting since then, by `time.monotonic`."""
+        return max(self._services.aws.slow_until, self._services.postgres.slow_until) > moment
 
     def listen(self) -> Recorder | None:
         """Open each `listen` address. The recorder is of all the functions that we do not start."""
@@ -78,7 +87,7 @@ class Sandbox:
         self._stack.close()
 
     def _run_command(self) -> str:
-        gateway = Gateway(self._services, self._routes.find, wants_rows=False)
+        gateway = Gateway(self._services, self._routes.find, is_for_prepare=True)
         route = Route(Address("localhost", 0), "prepare", Dependency.model_construct(listen="localhost:0"))
         with (
             closing(Listener(partial(gateway.serve, route))) as door,

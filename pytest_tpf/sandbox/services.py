@@ -1,9 +1,11 @@
 """A local service that is started by the first call that needs it."""
 
+import math
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from pytest_tpf.contract.dependencies import Missing
 from pytest_tpf.sandbox.http_services import Unserved
@@ -20,6 +22,8 @@ class LocalService(ABC):
         self._is_up = False
         self._failure = ""
         self._starting = threading.Lock()
+        # When it last kept a call waiting while it started, by `time.monotonic`.
+        self.slow_until = -math.inf
 
     @abstractmethod
     def _start(self) -> None:
@@ -32,7 +36,8 @@ class LocalService(ABC):
                 raise Unserved(Missing.SERVICE, self._failure)
             try:
                 if not self._is_up:
-                    self._start()
+                    with self._warming_up():
+                        self._start()
                     self._is_up = True
             except Unserved as why:
                 self._failure = str(why)
@@ -44,6 +49,14 @@ class LocalService(ABC):
             if self._child:
                 self._child.stop()
                 self._child = None
+
+    @contextmanager
+    def _warming_up(self) -> Iterator[None]:
+        self.slow_until = math.inf
+        try:
+            yield
+        finally:
+            self.slow_until = time.monotonic()
 
     def _wait_until(self, is_ready: Callable[[], bool]) -> None:
         assert self._child

@@ -15,7 +15,7 @@ from pytest_tpf.discovery.targets import Targets
 from pytest_tpf.errors import SetupError
 from pytest_tpf.fixtures.reference import Reference
 from pytest_tpf.settings import Settings
-from support.calls import post, started
+from support.calls import free_port, post, started
 from support.judging import ask, discovered
 from support.running import run_pytest
 
@@ -220,17 +220,50 @@ def test_the_orchestrator_is_wired_for_the_run_and_build_judges_it_as_it_is(
         assert ask("build.step_urls", build).outcome == "unverified"
 
 
+# With a URL in its environment, a step can reach something real.
+WAY_OUT = {"environment": {"PROVIDER": "https://stage.test"}}
+WAY_OUT_TOML = '[steps.charge-card]\nenvironment = { PROVIDER = "https://stage.test" }\n'
+
+
 @pytest.mark.parametrize(
     ("steps", "takes_them"),
     [
         ({}, True),
-        ({"charge-card": {"side_effects": True}}, False),
+        ({"charge-card": {"side_effects": True}}, True),
+        ({"charge-card": {"side_effects": True, **WAY_OUT}}, False),
         ({"orchestrator": {"edge_values": False}}, False),
     ],
 )
 def test_edge_values_for_the_orchestrator(modular, tmp_path, steps, takes_them):
     with discovered(".", tmp_path, dry_run=True, steps=steps) as deployment:
         assert deployment.orchestrator.takes_edge_values is takes_them
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_rationed"),
+    [
+        ({}, False),
+        ({"steps": {"read-order": WAY_OUT}}, False),
+        ({"steps": {"orchestrator": WAY_OUT}}, True),
+        ({"containers": WAY_OUT}, True),
+        ({"containers": WAY_OUT, "harmless": True}, False),
+        ({"containers": WAY_OUT, "dependencies": {"pay": {"address": "stage.test"}}}, False),
+        ({"containers": {"run_zips": True}}, True),
+        ({"dependencies": {"pay": {"address": "pay.test", "forward": "https://stage.test"}}}, True),
+    ],
+)
+def test_a_step_with_side_effects_is_rationed_only_where_it_can_reach_something_real(
+    modular, tmp_path, settings, is_rationed
+):
+    steps = {"charge-card": {"side_effects": True}, **settings.get("steps", {})}
+    with discovered(".", tmp_path, dry_run=True, **{**settings, "steps": steps}) as deployment:
+        assert bool(deployment.step("charge-card").effects) is is_rationed
+
+
+def test_a_deployed_orchestrator_would_call_the_real_step(modular, tmp_path):
+    targets = ["charge-card=payments/target/function.zip", f"orchestrator=http://127.0.0.1:{free_port()}"]
+    with pytest.raises(SetupError, match="charge-card moves money"), discovered(targets, tmp_path):
+        pass
 
 
 def test_each_step_of_one_zip_gets_its_own_handler(put, zipped, tmp_path):
@@ -277,16 +310,18 @@ def test_a_broken_file_of_another_module_is(modular, put, read):
 
 
 def test_a_dry_run_points_out_steps_that_may_act(modular, put, tmp_path):
+    put("pytest-tpf.toml", WAY_OUT_TOML)
     assert (
         "A real run would stop here:\ncharge-card moves money"
         in run_pytest(tmp_path, "--tpf-target=.", "--tpf-dry-run", JAVA_HOME="absent").output
     )
-    put("pytest-tpf.toml", "[steps.charge-card]\nside_effects = false\n")
+    put("pytest-tpf.toml", f"{WAY_OUT_TOML}side_effects = false\n")
     run = run_pytest(tmp_path, "--tpf-target=.", "--tpf-dry-run")
     assert (run.exit_code, "would stop" in run.output) == (0, False)
 
 
-def test_a_zip_that_may_charge_is_not_started(modular, tmp_path):
+def test_a_zip_that_may_charge_is_not_started(modular, put, tmp_path):
+    put("pytest-tpf.toml", WAY_OUT_TOML)
     run = run_pytest(tmp_path, "--tpf-target=.", JAVA_HOME=str(tmp_path))
     assert (run.exit_code, "charge-card moves money" in run.output, "JAVA_HOME" in run.output) == (
         4,

@@ -180,3 +180,16 @@ def test_no_service_starts_until_it_is_used(monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", None)
     with listening(replies=[{"request": "GET /"}]) as (port, _):
         assert httpx.get(f"http://127.0.0.1:{port}/", trust_env=False).status_code == 200
+
+
+def test_only_a_queue_that_nothing_reads_is_kept_short(aws):
+    sqs, lengths = aws("sqs"), []
+    sqs.receive_message(QueueUrl="https://sqs.test/1/read")
+    for url in ("https://sqs.test/1/read", "https://sqs.test/1/unread"):
+        for _ in range(5):
+            sqs.send_message_batch(
+                QueueUrl=url, Entries=[{"Id": str(n), "MessageBody": "m"} for n in range(10)]
+            )
+        count = "ApproximateNumberOfMessages"
+        lengths.append(sqs.get_queue_attributes(QueueUrl=url, AttributeNames=[count])["Attributes"][count])
+    assert lengths == ["50", "10"]

@@ -93,7 +93,15 @@ class JvmTarget(InvokedTarget):
         step = header(request.headers, FAIL_ON_CUE)
         with self._turn:
             self._failing_class = (step and self._artifact and self._artifact.resource_of(step)) or ""
-            return super().send(request, timeout)
+            started = time.monotonic()
+            response = super().send(request, timeout)
+        has_failed = response.status >= 500 or response.origin is Origin.FUNCTION_ERROR
+        is_explained = any(call.missing for call in response.dependency_calls or ())
+        if has_failed and not is_explained and self._sandbox.was_starting_since(started):
+            # Its client may have timed out on us. Like any lost call, it is sent again.
+            cause = "a service of the sandbox was still starting"
+            return replace(response, status=502, origin=Origin.PLATFORM, cause=cause)
+        return response
 
     def invoke(self, event: bytes, timeout: float) -> Response:
         with self._turn:

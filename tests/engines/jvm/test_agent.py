@@ -10,7 +10,8 @@ import pytest
 import trustme
 
 from pytest_tpf.contract.dependencies import Missing, Protocol
-from pytest_tpf.contract.messages import Response
+from pytest_tpf.contract.messages import Origin, Request, Response
+from pytest_tpf.sandbox.aws import LocalAws
 from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.settings import Jvm, Settings
 from pytest_tpf.targets.http.server import LoopbackServer
@@ -98,6 +99,21 @@ def test_a_name_is_not_looked_up(function):
 
 def test_a_client_that_would_wait_for_the_server_is_refused(function):
     assert "Connection refused" in ask(function, "Net.send", "Socket", "mysql.test", 3306)
+
+
+def test_telemetry_is_refused_and_belongs_to_no_call(function):
+    answer = invoked(function, "Net.send", "Socket", "collector.test", 4317)
+    assert (b"Connection refused" in answer.body, answer.dependency_calls) == (True, ())
+
+
+def test_a_client_that_gives_up_while_aws_starts_has_lost_its_call(plain_zip, monkeypatch):
+    may_start, start = threading.Event(), LocalAws._start
+    monkeypatch.setattr(LocalAws, "_start", lambda aws: may_start.wait() and start(aws))
+    with started(plain_zip, events="bare") as target:
+        lost = target.send(Request("POST", "", body=b"Net.askAws\n3000"), 60)
+        may_start.set()
+        assert (lost.origin, lost.status) == (Origin.PLATFORM, 502)
+        assert ask(target, "Net.askAws", 60_000) == "200"
 
 
 def test_a_url_in_its_environment_is_reached(function, named):

@@ -86,7 +86,7 @@ def test_a_row_is_read_whatever_it_holds(run, calls):
 
 def test_reads_and_what_they_miss(run, calls):
     run("select 1; select count(*) from pg_class")
-    run("select * from stock where sku = :sku", sku="A")
+    run('select * from PUBLIC."stock" where sku = :sku', sku="A")
     run("select * from stock where sku = :sku", sku="none")
     for sql in (
         "insert into orders values (:n)",

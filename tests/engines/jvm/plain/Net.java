@@ -18,6 +18,7 @@ import java.nio.channels.AsynchronousSocketChannel;
 import java.nio.channels.DatagramChannel;
 import java.nio.channels.SocketChannel;
 import java.security.KeyStore;
+import java.time.Duration;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509TrustManager;
@@ -43,6 +44,14 @@ public class Net {
         }
         var request = HttpRequest.newBuilder(URI.create(url)).build();
         return builder.build().send(request, HttpResponse.BodyHandlers.ofString()).body();
+    }
+
+    public static Object askAws(String milliseconds) throws Exception {
+        var request = HttpRequest.newBuilder(URI.create("http://aws.test/"))
+                .header("Authorization", "AWS4-HMAC-SHA256 Credential=a/20260101/eu-west-1/s3/aws4_request")
+                .timeout(Duration.ofMillis(Long.parseLong(milliseconds)))
+                .build();
+        return HttpClient.newHttpClient().send(request, HttpResponse.BodyHandlers.discarding()).statusCode();
     }
 
     /** Sends a few bytes, and waits until the other end hangs up. */
