@@ -30,6 +30,7 @@ from pytest_tpf.settings import EXPLORATION_CALLS
 _BATCH = 16
 _LARGEST_NUMBER, _LONGEST_LIST, _LONGEST_TEXT = 10**6, 130, 2000
 _MOST_CONSTANTS, _MOST_GAPS = 12, 40
+_MOST_IDS, _CALLS_OF_A_HISTORY = 5, 4
 # A reply of this size costs as much of the budget as one more call.
 _BYTES_WORTH_A_CALL = 200_000
 
@@ -275,6 +276,21 @@ def explored(step: Endpoint) -> list[Sample]:
     samples += [Sample(link.reply, is_real_output=True) for link in links(step)]
     if goes_deep(step) or step.run.settings.against or step.run.settings.is_recorded:
         _repeat_some(model, samples)
+    if step.takes_edge_values and (step.run.settings.against or step.run.settings.is_recorded):
+        samples += _with_history(model)
+    return samples
+
+
+def _with_history(model: StepModel) -> list[Sample]:
+    """One input, before and after others about the same customer or order, which may rightly change its result."""
+    if not model.space.id_fields[1:] or not (first := model.served()):
+        return []
+    fields = model.space.id_fields[: model.step.by_depth(2, _MOST_IDS, None)]
+    others = (
+        field.copy(first.payload, model.ordinary()) for field in fields for _ in range(_CALLS_OF_A_HISTORY)
+    )
+    model.step.call_all(Call(one, "an input with one id of an earlier one", optional=True) for one in others)
+    send_again(model.step, samples := [Sample(first)])
     return samples
 
 

@@ -144,7 +144,7 @@ def _find_freedom(model: StepModel) -> None:
             # Both ends of its range, so that every value between can be counted on.
             ends = zip(payloads, reversed(ordinary_range(domain, space.fans_out)), strict=True)
             payloads = [space.with_quantity(payload, domain, end) for payload, end in ends]
-        calls = (Call(space.with_fresh_ids(one), model.about(one)).if_deliverable() for one in payloads)
+        calls = (Call(one, model.about(one)).if_deliverable() for one in map(space.with_fresh_ids, payloads))
         replies = step.call_all(itertools.islice(calls, step.by_depth(1, 2, 2)))
         has_items = any(reply.items for reply in replies) or not step.accepted_reply.items
         if replies and has_items and all(reply.served for reply in replies):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
 
+from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.subject import shared
 from pytest_tpf.contract.fields import ITEM_COUNT, LENGTH, Field
@@ -56,7 +57,7 @@ def _smallest(
     """The simplest call that shows the same, and what sets its input apart."""
 
     def again(payload: Json) -> Reply | None:
-        other = model.anew(payload, model.about(payload))
+        other = model.step.call(Call(fresh := model.space.with_fresh_ids(payload), model.about(fresh)))
         return other if other.served and shows(other) else None
 
     reply = minimise(reply.payload, model.space.base, again, _CALLS_TO_MINIMISE) or reply
@@ -170,7 +171,7 @@ def _lost(model: StepModel) -> Iterator[Violation]:
         output: source
         for output, source in followed_fields(model).items()
         if output in behaviour.copies or output not in behaviour.passed_on or _is_single(model, output)
-        if output.name != "(keys)"
+        if output.name == source.name != "(keys)"
         and sum({*one.output.get(output, [None])} == {*one.input.get(source, ())} for one in replies) >= 3
     }
     told: set[Field] = set()

@@ -1,5 +1,8 @@
 """A sample of the corpus. `python -m benchmarks.corpus` judges all of it."""
 
+import datetime
+import os
+
 import pytest
 
 from benchmarks.corpus.catalog import entries
@@ -74,3 +77,23 @@ def test_a_bug_that_no_law_settles_fails_the_comparison(name):
         entry.pipeline, entry.variant, only="release.same_results", against=PLAIN, step=entry.variant.step
     )
     assert having(report, "failed")
+
+
+def test_a_result_that_follows_a_customers_history_passes_against_itself():
+    entry = ENTRIES["freight/loyalty-discount"]
+    report = judge_variant(entry.pipeline, entry.variant, against=entry.variant, step=entry.variant.step)
+    assert not having(report, "failed", "error")
+
+
+def test_like_items_that_are_counted_once_are_no_overflow():
+    assert not having(judged("freight/counts-distinct-barcodes", "shapes.values_intact"), "failed")
+
+
+@pytest.mark.parametrize("turn", range(2))
+def test_todays_correct_deployments_pass_alone_and_against_themselves(turn):
+    """Each day has its own, so that every one comes up in time. Give TPF_CORPUS_DAY to repeat a day."""
+    day = int(os.environ.get("TPF_CORPUS_DAY", datetime.date.today().toordinal()))
+    correct = [entry for entry in ENTRIES.values() if entry.correct]
+    entry = correct[(2 * day + turn) % len(correct)]
+    report = judge_variant(entry.pipeline, entry.variant, against=entry.variant, step=entry.variant.step)
+    assert not having(report, "failed", "error"), f"{entry.name}, on day {day}"
