@@ -13,7 +13,7 @@ from pytest_tpf.calls.observation import Observation
 from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.values import Columns, Moment, is_modest
 from pytest_tpf.core.clock import distance, follows_clock, slack
-from pytest_tpf.core.diff import ORDER, PAIRING, diff
+from pytest_tpf.core.diff import ORDER, PAIRING, diff, unequal
 from pytest_tpf.report.text import some_of
 
 # A relation must hold for this many different values.
@@ -151,7 +151,15 @@ class Behaviour:
 
     @cached_property
     def between_twins(self) -> Variation:
-        return self._variation([(sample.first, one) for sample in self._samples for one in sample.twins])
+        pairs = [(sample.first, one) for sample in self._samples for one in sample.twins]
+        counts = self._variation(pairs).counts
+        # An input with a blank id keeps it, so its twin can show that a field varies, but not that it does not.
+        renewed = [len(unequal(first.original.input, twin.original.input)) for first, twin in pairs]
+        total = sum(
+            count >= max(renewed) or not self.gaps_in(first)
+            for count, (first, _) in zip(renewed, pairs, strict=True)
+        )
+        return Variation(Counter({field: min(count, total) for field, count in counts.items()}), total)
 
     def _variation(self, pairs: list[tuple[Observation, Observation]]) -> Variation:
         counts = Counter(

@@ -283,12 +283,11 @@ def explored(step: Endpoint) -> list[Sample]:
 
 def _with_history(model: StepModel) -> list[Sample]:
     """One input, before and after others about the same customer or order, which may rightly change its result."""
-    if not model.space.id_fields[1:] or not (first := model.served()):
+    if not model.space.id_fields or not (first := model.served()):
         return []
     fields = model.space.id_fields[: model.step.by_depth(2, _MOST_IDS, None)]
-    others = (
-        field.copy(first.payload, model.ordinary()) for field in fields for _ in range(_CALLS_OF_A_HISTORY)
-    )
+    kept = [[field] for field in fields] if fields[1:] else [[]]
+    others = (model.space.with_fresh_ids(first.payload, but) for but in kept * _CALLS_OF_A_HISTORY)
     model.step.call_all(Call(one, "an input with one id of an earlier one", optional=True) for one in others)
     send_again(model.step, samples := [Sample(first)])
     return samples
