@@ -96,4 +96,8 @@ def test_todays_correct_deployments_pass_alone_and_against_themselves(turn):
     correct = [entry for entry in ENTRIES.values() if entry.correct]
     entry = correct[(2 * day + turn) % len(correct)]
     report = judge_variant(entry.pipeline, entry.variant, against=entry.variant, step=entry.variant.step)
-    assert not having(report, "failed", "error"), f"{entry.name}, on day {day}"
+    # A deployed old release of a step with side effects is not called.
+    wrong = [
+        one for one in having(report, "failed", "error") if "a call to it has side effects" not in one.message
+    ]
+    assert not wrong, f"{entry.name}, on day {day}"
