@@ -14,6 +14,7 @@ from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.values import Columns, Moment, is_modest
 from pytest_tpf.core.clock import distance, follows_clock, slack
 from pytest_tpf.core.diff import ORDER, PAIRING, diff, unequal
+from pytest_tpf.generate.ids import TRACER
 from pytest_tpf.report.text import some_of
 
 # A relation must hold for this many different values.
@@ -144,6 +145,26 @@ class Behaviour:
             for output, causes in self._made_for_gaps.items()
             if any(_is_gap(call, one) for one in causes)
         }
+
+    @cached_property
+    def _own_ids(self) -> set[Field]:
+        """The inputs in which most calls had an id of their own."""
+        counts = Counter(
+            field
+            for one in self._served
+            for field, values in one.input.items()
+            if TRACER.search(str(values[0])[:200])
+        )
+        return {field for field, count in counts.items() if count * 2 > len(self._served)}
+
+    def following_history(self, call: Observation) -> set[Field]:
+        """If other calls may have had one of its ids, such as a blank one: the outputs that those may have moved."""
+        if all(TRACER.search(str(call.input.get(field))) for field in self._own_ids):
+            return set()
+        # A text that differs for nearly every twin is worked out from the ids, as a digest is.
+        twins = self.between_twins
+        rare = {field for field in self.unstable if twins.count(field) * 2 < twins.total}
+        return rare | {field for field in self.unstable if is_modest(call.output.get(field, [None])[0])}
 
     @cached_property
     def between_repeats(self) -> Variation:

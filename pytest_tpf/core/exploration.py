@@ -13,6 +13,7 @@ from pytest_tpf.calls.subject import shared
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json, walk
 from pytest_tpf.core.behaviour import Behaviour, Sample
+from pytest_tpf.core.diff import diff
 from pytest_tpf.core.edge_inputs import empty_inputs, long_lists, short_streams, tricky_inputs
 from pytest_tpf.core.learning import StepModel, learnt, space_of
 from pytest_tpf.core.packing import is_taken
@@ -288,9 +289,14 @@ def _with_history(model: StepModel) -> list[Sample]:
     fields = model.space.id_fields[: model.step.by_depth(2, _MOST_IDS, None)]
     kept = [[field] for field in fields] if fields[1:] else [[]]
     others = (model.space.with_fresh_ids(first.payload, but) for but in kept * _CALLS_OF_A_HISTORY)
-    model.step.call_all(Call(one, "an input with one id of an earlier one", optional=True) for one in others)
-    send_again(model.step, samples := [Sample(first)])
-    return samples
+    replies = model.step.call_all(
+        Call(one, "an input with one id of an earlier one", optional=True) for one in others
+    )
+    twins = (reply.with_ids_of(first) for reply in replies if reply.served)
+    # Only those that differ are kept, since each shows little of how often a result follows its ids.
+    sample = Sample(first, twins=[twin for twin in twins if diff(first, twin, model.behaviour.unstable)][:2])
+    send_again(model.step, [sample])
+    return [sample]
 
 
 def _rationed_sample(step: Endpoint) -> Sample:

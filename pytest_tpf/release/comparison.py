@@ -120,6 +120,7 @@ class Comparison:
             volatile = set(map(Field.parse, self.step.settings.volatile)) | self.behaviour.varying_for(
                 pair.old
             )
+            volatile |= self.behaviour.following_history(pair.old)
             fields = self.behaviour.changes(pair.old, pair.new, self.added | volatile | {ORDER, PAIRING})
             loose = self.added | volatile | self.behaviour.varying | set(fields)
             return fields + self.behaviour.changes(pair.old, pair.new, loose - {ORDER, PAIRING})

@@ -79,8 +79,9 @@ def test_a_bug_that_no_law_settles_fails_the_comparison(name):
     assert having(report, "failed")
 
 
-def test_a_result_that_follows_a_customers_history_passes_against_itself():
-    entry = ENTRIES["freight/loyalty-discount"]
+@pytest.mark.parametrize("name", ["freight/loyalty-discount", "wholesale/balance-posted-once-an-order"])
+def test_a_result_that_follows_a_customers_history_passes_against_itself(name):
+    entry = ENTRIES[name]
     report = judge_variant(entry.pipeline, entry.variant, against=entry.variant, step=entry.variant.step)
     assert not having(report, "failed", "error")
 

@@ -74,8 +74,8 @@ def test_a_recording_is_kept_until_another_is_written(recorded, tmp_path):
     assert sorted(contents(folder)) == FILES
 
 
-def test_the_readmes_recipe_can_be_repeated(recorded, tmp_path):
-    recipe = re.search(r"```\n(.*last-release.*)\n", (CHECKOUT / "README.md").read_text())[1]
+def test_the_manuals_recipe_can_be_repeated(recorded, tmp_path):
+    recipe = re.search(r"`(mkdir -p last-release.*?)`", (CHECKOUT / "docs/releases.md").read_text())[1]
     for release in "123":
         shutil.copytree(recorded, tmp_path / "tpf", dirs_exist_ok=True)
         (tmp_path / "tpf/report.json").write_text(release)
