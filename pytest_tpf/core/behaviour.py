@@ -13,7 +13,7 @@ from pytest_tpf.calls.observation import Observation
 from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.values import Columns, Moment, is_modest
 from pytest_tpf.core.clock import distance, follows_clock, slack
-from pytest_tpf.core.diff import ORDER, PAIRING, diff, unequal
+from pytest_tpf.core.diff import ORDER, PAIRING, diff
 from pytest_tpf.generate.ids import TRACER
 from pytest_tpf.report.text import some_of
 
@@ -157,9 +157,12 @@ class Behaviour:
         )
         return {field for field, count in counts.items() if count * 2 > len(self._served)}
 
+    def _may_share_an_id(self, call: Observation) -> bool:
+        return not all(TRACER.search(str(call.input.get(field))) for field in self._own_ids)
+
     def following_history(self, call: Observation) -> set[Field]:
         """If other calls may have had one of its ids, such as a blank one: the outputs that those may have moved."""
-        if all(TRACER.search(str(call.input.get(field))) for field in self._own_ids):
+        if not self._may_share_an_id(call):
             return set()
         # A text that differs for nearly every twin is worked out from the ids, as a digest is.
         twins = self.between_twins
@@ -175,11 +178,7 @@ class Behaviour:
         pairs = [(sample.first, one) for sample in self._samples for one in sample.twins]
         counts = self._variation(pairs).counts
         # An input with a blank id keeps it, so its twin can show that a field varies, but not that it does not.
-        renewed = [len(unequal(first.original.input, twin.original.input)) for first, twin in pairs]
-        total = sum(
-            count >= max(renewed) or not self.gaps_in(first)
-            for count, (first, _) in zip(renewed, pairs, strict=True)
-        )
+        total = max(sum(not self._may_share_an_id(first) for first, _ in pairs), min(len(pairs), 1))
         return Variation(Counter({field: min(count, total) for field, count in counts.items()}), total)
 
     def _variation(self, pairs: list[tuple[Observation, Observation]]) -> Variation:

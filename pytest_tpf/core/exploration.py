@@ -322,6 +322,9 @@ def _repeat_some(model: StepModel, samples: list[Sample]) -> None:
     for field in model.space.id_fields:
         sharing = (at for at in served if not TRACER.search(str(samples[at].first.input.get(field))))
         twinned |= dict.fromkeys(islice(sharing, 1, 3))
+    # A step may take a sample of a long stream.
+    longest = sorted(served, key=lambda at: -len(set().union(*samples[at].first.input.values())))
+    repeated |= dict.fromkeys(longest[: 3 * goes_deep(step)])
     # A step may make up an id or read the clock where an input is missing.
     behaviour = Behaviour(samples)
     gaps = sorted(

@@ -8,6 +8,7 @@ import pytest
 from benchmarks.corpus.catalog import entries
 from benchmarks.corpus.judging import judge_variant
 from benchmarks.corpus.kit import PLAIN
+from benchmarks.mutations.judging import compare_releases
 from support.judging import having
 
 ENTRIES = {entry.name: entry for entry in entries()}
@@ -102,3 +103,13 @@ def test_todays_correct_deployments_pass_alone_and_against_themselves(turn):
         one for one in having(report, "failed", "error") if "a call to it has side effects" not in one.message
     ]
     assert not wrong, f"{entry.name}, on day {day}"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["claims/frequent-claimants-referred", "newsroom/thirty-at-random", "newsroom/scores-cached-by-text"],
+)
+def test_what_varies_only_for_some_inputs_passes_against_its_recording(name):
+    pipeline, variant = ENTRIES[name].pipeline, ENTRIES[name].variant
+    report = compare_releases(pipeline, pipeline, variant.step, recorded=True, variant=variant)
+    assert not having(report, "failed", "error")
