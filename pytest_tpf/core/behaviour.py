@@ -157,12 +157,12 @@ class Behaviour:
         )
         return {field for field, count in counts.items() if count * 2 > len(self._served)}
 
-    def _may_share_an_id(self, call: Observation) -> bool:
+    def may_share_an_id(self, call: Observation) -> bool:
         return not all(TRACER.search(str(call.input.get(field))) for field in self._own_ids)
 
     def following_history(self, call: Observation) -> set[Field]:
         """If other calls may have had one of its ids, such as a blank one: the outputs that those may have moved."""
-        if not self._may_share_an_id(call):
+        if not self.may_share_an_id(call):
             return set()
         # A text that differs for nearly every twin is worked out from the ids, as a digest is.
         twins = self.between_twins
@@ -178,15 +178,19 @@ class Behaviour:
         pairs = [(sample.first, one) for sample in self._samples for one in sample.twins]
         counts = self._variation(pairs).counts
         # An input with a blank id keeps it, so its twin can show that a field varies, but not that it does not.
-        total = max(sum(not self._may_share_an_id(first) for first, _ in pairs), min(len(pairs), 1))
+        total = max(sum(not self.may_share_an_id(first) for first, _ in pairs), min(len(pairs), 1))
         return Variation(Counter({field: min(count, total) for field, count in counts.items()}), total)
 
-    def _variation(self, pairs: list[tuple[Observation, Observation]]) -> Variation:
-        counts = Counter(
-            field
-            for pair in pairs
-            for field in self.changes(*pair, {ORDER, PAIRING, *self.varying_for(pair[0])})
+    def _varied(self, one: Observation, other: Observation) -> set[Field]:
+        """Where other items of the input were passed on, any field may differ, though some agree by chance."""
+        fields = set(self.changes(one, other, {ORDER, PAIRING, *self.varying_for(one)}))
+        is_other_choice = one.items[1:] and any(
+            self.passed_on.get(field) in self._own_ids for field in fields
         )
+        return fields | {field for field in one.output if is_other_choice and field != ITEM_COUNT}
+
+    def _variation(self, pairs: list[tuple[Observation, Observation]]) -> Variation:
+        counts = Counter(field for pair in pairs for field in self._varied(*pair))
         # Order is judged on the other fields, since a random value is on another item each time.
         fields = set(counts)
         counts.update(

@@ -315,7 +315,13 @@ def _repeat_some(model: StepModel, samples: list[Sample]) -> None:
     traits = [traits_of(one.first.output) | {("outcome", one.first.outcome)} for one in samples]
     count = max(_share(step, 6), 3) if goes_deep(step) else 1
     repeated = dict.fromkeys([1, *most_varied(traits, count)])
-    others = [set() if at in repeated else some for at, some in enumerate(traits)]
+    behaviour = Behaviour(samples)
+    is_fit_for_a_twin = [
+        one.first.outcome == "served" and not behaviour.may_share_an_id(one.first) for one in samples
+    ]
+    others = [
+        some if is_fit_for_a_twin[at] and at not in repeated else set() for at, some in enumerate(traits)
+    ]
     twinned = dict.fromkeys([1, *most_varied(others, count)]) if model.space.id_fields else {}
     # Calls that share a blank or a made-up id may know of each other, and no others show that.
     served = [at for at, one in enumerate(samples) if one.first.outcome == "served"]
@@ -326,7 +332,6 @@ def _repeat_some(model: StepModel, samples: list[Sample]) -> None:
     longest = sorted(served, key=lambda at: -len(set().union(*samples[at].first.input.values())))
     repeated |= dict.fromkeys(longest[: 3 * goes_deep(step)])
     # A step may make up an id or read the clock where an input is missing.
-    behaviour = Behaviour(samples)
     gaps = sorted(
         ((at, behaviour.gaps_in(samples[at].first)) for at in served), key=lambda pair: -len(pair[1])
     )
