@@ -114,13 +114,15 @@ class Comparison:
             has_new_value or pair in self._explained or pair.old.outcome in ("crashed", "unreadable")
         )
 
+    def _excused(self, pair: Pair) -> set[Field]:
+        """The fields whose values say nothing for this input."""
+        declared = set(map(Field.parse, self.step.settings.volatile))
+        return declared | self.behaviour.varying_for(pair.old) | self.behaviour.following_history(pair.old)
+
     def differences(self, pair: Pair) -> list[Field]:
         was, now = pair.old.outcome, pair.new.outcome
         if pair.both_served:
-            volatile = set(map(Field.parse, self.step.settings.volatile)) | self.behaviour.varying_for(
-                pair.old
-            )
-            volatile |= self.behaviour.following_history(pair.old)
+            volatile = self._excused(pair)
             fields = self.behaviour.changes(pair.old, pair.new, self.added | volatile | {ORDER, PAIRING})
             loose = self.added | volatile | self.behaviour.varying | set(fields)
             return fields + self.behaviour.changes(pair.old, pair.new, loose - {ORDER, PAIRING})
@@ -161,7 +163,10 @@ class Comparison:
         if field == STATUS and not self._recurs(pairs):
             return False
         repeats, twins = self.behaviour.between_repeats, self.behaviour.between_twins
-        total = sum(field == STATUS or pair.both_served for pair in self.pairs)
+        total = sum(
+            field == STATUS or (pair.both_served and not field.is_within(self._excused(pair)))
+            for pair in self.pairs
+        )
         if not repeats.count(field) and twins.count(field) and not _replays_by_id(self.step):
             # It follows the ids. If it is worked out from them, and not made up and stored, releases agree on it.
             values = [str(value) for pair in pairs for value in pair.old.output.get(field, ())]
