@@ -9,6 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from pytest_tpf.build.archive import open_archive, sha256, start_of
+from pytest_tpf.build.class_file import string_literals
 from pytest_tpf.build.compiled import (
     CONTRACT_FILE,
     DEFINITIONS_FILE,
@@ -37,11 +38,8 @@ _STEP_RESOURCE = r"(.*/(Process[^/$_]+)Resource)\.class"
 _TPF_JAR = r"lib/(?:modified-)?org\.pipelineframework\.pipelineframework-\d.*\.jar"
 _RECORDED_DEFAULTS = r"io/quarkus/runtime/generated/RunTimeConfig\w*\.class"
 
-# The class file format's constants: the tags of two, and the size of each but text.
-_TEXT, _STRING = 1, 8
 # A class file's major version, less this, is the Java release that it needs.
 _JAVA_0 = 44
-_SIZES = {3: 4, 4: 4, 5: 8, 6: 8, 7: 2, 8: 2, 9: 4, 10: 4, 11: 4, 12: 4, 15: 3, 16: 2, 17: 4, 18: 4}
 
 
 @dataclass(frozen=True)
@@ -214,25 +212,5 @@ class _Contents:
         return [
             text
             for found in self.matches(pattern)
-            for text in _string_constants(start_of(self._archive, found[0]))
+            for text in string_literals(start_of(self._archive, found[0]))
         ]
-
-
-def _string_constants(data: bytes) -> list[str]:
-    """The string literals of a Java class, in the order of its constant pool."""
-    texts: dict[int, str] = {}
-    literals = []
-    count, index, at = int.from_bytes(data[8:10]), 1, 10
-    while index < count and at < len(data):
-        tag, number = data[at], int.from_bytes(data[at + 1 : at + 3])
-        if tag == _TEXT:
-            texts[index] = data[at + 3 : at + 3 + number].decode(errors="replace")
-        elif tag == _STRING:
-            literals.append(number)
-        elif tag not in _SIZES:
-            return []
-        size = _SIZES.get(tag, 2 + number)
-        at += 1 + size
-        # A long or a double takes two places.
-        index += 2 if _SIZES.get(tag) == 8 else 1
-    return [texts[number] for number in literals if number in texts]
