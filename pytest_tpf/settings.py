@@ -266,6 +266,8 @@ class Jvm(Section):
     """The function's memory size. As on Lambda, the heap gets about 85% of it."""
     start_timeout: Seconds = 120
     """Seconds to wait for an instance to start."""
+    coverage: bool = True
+    """Whether JaCoCo measures which lines and branches of your own classes the calls reach."""
 
 
 class StubReply(Section):

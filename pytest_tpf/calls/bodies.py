@@ -18,9 +18,9 @@ class BodyStore:
     def _file(self) -> IO[bytes]:
         return tempfile.TemporaryFile()
 
-    def keep(self, body: bytes) -> "bytes | StoredBody":
+    def keep(self, body: bytes, most_in_memory: int = LARGE_BODY_BYTES) -> "bytes | StoredBody":
         """A small body stays as it is."""
-        if len(body) <= LARGE_BODY_BYTES:
+        if len(body) <= most_in_memory:
             return body
         packed = zlib.compress(body, 1)
         with self._lock:

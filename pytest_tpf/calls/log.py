@@ -13,6 +13,8 @@ from pytest_tpf.contract.dependencies import DependencyCall
 from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
 
 _purpose = ContextVar("purpose", default="discovery")
+# Every refusal may print a stack trace.
+_LONGEST_LOG_IN_MEMORY = 200
 
 
 @contextmanager
@@ -49,6 +51,7 @@ class RecordedCall:
     _request_body: bytes | StoredBody
     _response: Response | None
     _response_body: bytes | StoredBody
+    _log: bytes | StoredBody = b""
     # Set when another try shows that this answer said nothing about the app.
     was_lost: bool = False
 
@@ -75,6 +78,15 @@ class RecordedCall:
         """Empty also where they cannot be seen."""
         answer = self._response or self.no_answer
         return (answer.dependency_calls if answer else None) or ()
+
+    @property
+    def log(self) -> str:
+        """What the function printed during this call. It is not masked, and is read from disk each time."""
+        return bytes(self._log).decode()
+
+    @property
+    def coverage(self) -> frozenset[int]:
+        return self._response.coverage if self._response else frozenset()
 
     @property
     def was_turned_away(self) -> bool:
@@ -126,7 +138,12 @@ class CallLog:
             request = replace(request, body=b"")
         if response and isinstance(got, StoredBody):
             response = replace(response, body=b"")
-        recorded = RecordedCall(case, started_at, seconds, no_answer, request, sent, response, got)
+        log = self._bodies.keep(answer.log.encode(errors="replace"), _LONGEST_LOG_IN_MEMORY)
+        if response and log:
+            response = replace(response, log="")
+        elif no_answer:
+            no_answer.log = ""
+        recorded = RecordedCall(case, started_at, seconds, no_answer, request, sent, response, got, log)
         with self._lock:
             self._calls[case.label].append(recorded)
         return recorded

@@ -81,6 +81,16 @@ class RawReply(Observation):
         return self.status.message if self.status else body_text(self.response)[:2000]
 
     @property
+    def log(self) -> str:
+        """What the function printed during this call, not yet masked. Empty where that cannot be seen."""
+        return self.recorded.log
+
+    @property
+    def coverage(self) -> frozenset[int]:
+        """Opaque ids of the probes that this call hit in the team's own classes. Empty where unknown."""
+        return self.recorded.coverage
+
+    @property
     def request(self) -> Request:
         return self.recorded.request
 

@@ -63,6 +63,9 @@ class Response:
     billed_ms: int | None = field(default=None, compare=False)
     # What the function did meanwhile, in order. None where that cannot be seen.
     dependency_calls: tuple[DependencyCall, ...] | None = field(default=None, compare=False)
+    # What it printed meanwhile, and JaCoCo's probes that it hit in the team's own classes. Empty where unknown.
+    log: str = field(default="", compare=False)
+    coverage: frozenset[int] = field(default=frozenset(), compare=False)
     # For throttling that nothing shows to be the platform's: the app may have run, and answered 429 itself.
     may_be_apps: bool = field(default=False, compare=False)
 
@@ -75,6 +78,7 @@ class NoAnswer(Exception):
     """A call ended with no response that can be judged. The message says why."""
 
     dependency_calls: tuple[DependencyCall, ...] | None = None
+    log = ""
 
 
 class Unreachable(NoAnswer):

@@ -3,14 +3,15 @@
 import hashlib
 import os
 import shutil
-import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tpf.errors import SetupError
 from pytest_tpf.sandbox.cache import cache_folder, cached
+from pytest_tpf.sandbox.tools import run_tool
 
 _MOST_SECONDS = 600
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
@@ -28,22 +29,48 @@ class Jar:
     artifact: str
     version: str
     sha256: str
+    classifier: str = ""
 
     @property
     def coordinates(self) -> str:
-        return f"{self.group}:{self.artifact}:{self.version}"
+        """As Gradle writes them."""
+        return ":".join(filter(None, (self.group, self.artifact, self.version, self.classifier)))
+
+    @property
+    def maven_coordinates(self) -> str:
+        return f"{self.group}:{self.artifact}:{self.version}:jar:{self.classifier}".removesuffix(":")
 
     @property
     def file_name(self) -> str:
-        return f"{self.artifact}-{self.version}.jar"
+        return "-".join(filter(None, (self.artifact, self.version, self.classifier))) + ".jar"
 
 
 ASM = Jar("org.ow2.asm", "asm", "9.9.1", "6f3828a215c920059a5efa2fb55c233d6c54ec5cadca99ce1b1bdd10077c7ddd")
+JACOCO_AGENT = Jar(
+    "org.jacoco",
+    "org.jacoco.agent",
+    "0.8.14",
+    "3fb76eea65f81bd9415202bab34b6571728841dff1ab8e6bbe81adc2e299face",
+    "runtime",
+)
+# One jar with JaCoCo's analysis, its XML report and their own copy of ASM.
+JACOCO_CLI = Jar(
+    "org.jacoco",
+    "org.jacoco.cli",
+    "0.8.14",
+    "811c7f8c6b358c5d68a8973cfa867f6892be7a671b697a4b13c4b447e6daf75c",
+    "nodeps",
+)
+
+_getting = threading.Lock()
+# So that a machine that is offline waits for its build tool once, and not for each zip.
+_failures: dict[tuple[Path, Jar], str] = {}
 
 
 def get_jar(jar: Jar, project: Path) -> bytes:
     """`project` is any folder of the team's build. Raises `SetupError`."""
-    content = cached(jar.file_name, lambda: _already_here(jar) or _downloaded(jar, project))
+    with _getting:
+        content = cached(jar.file_name, lambda: _already_here(jar) or _downloaded(jar, project))
     if not _is_genuine(jar, content):
         raise SetupError(
             f"{cache_folder() / jar.file_name} is not {jar.coordinates}: its SHA-256 differs. Remove it."
@@ -69,8 +96,8 @@ def _already_here(jar: Jar) -> bytes | None:
 
 def _downloaded(jar: Jar, project: Path) -> bytes:
     tool = next(_build_tools(project), None)
-    cause = "there is no mvnw, gradlew, mvn or gradle"
-    if tool:
+    cause = _failures.get((cache_folder(), jar))
+    if tool and not cause:
         with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as name:
             folder = Path(name)
             cause = _run(*tool, jar, folder)
@@ -78,8 +105,9 @@ def _downloaded(jar: Jar, project: Path) -> bytes:
                 if _is_genuine(jar, content := file.read_bytes()):
                     return content
                 cause = f"the jar that {tool[0]} gave has another SHA-256 than {jar.sha256}"
+        _failures[cache_folder(), jar] = cause
     raise SetupError(
-        f"cannot get {jar.coordinates}, which is needed once to run a zip on your JDK: {cause}. "
+        f"cannot get {jar.coordinates}: {cause or 'there is no mvnw, gradlew, mvn or gradle'}. "
         f"If this machine is offline, copy {jar.file_name} from Maven Central to {cache_folder()}."
     )
 
@@ -104,21 +132,9 @@ def _run(tool: str, build_folder: Path, jar: Jar, folder: Path) -> str:
         arguments = ["--no-daemon", "--quiet", "--project-dir", str(folder), "fetch"]
     else:
         arguments = ["--batch-mode", "--quiet", "--non-recursive", _COPY_GOAL]
-        arguments += [f"-Dartifact={jar.coordinates}", f"-DoutputDirectory={folder / 'out'}"]
+        arguments += [f"-Dartifact={jar.maven_coordinates}", f"-DoutputDirectory={folder / 'out'}"]
     try:
-        done = subprocess.run(
-            [tool, *arguments],
-            cwd=build_folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=_MOST_SECONDS,
-            check=False,
-        )
-    except OSError as error:
-        return f"cannot run {tool}: {error.strerror}"
-    except subprocess.TimeoutExpired:
-        return f"{tool} did not end within {_MOST_SECONDS} s"
+        done = run_tool([tool, *arguments], _MOST_SECONDS, build_folder)
+    except SetupError as error:
+        return str(error)
     return f"{tool} said: {' '.join(done.stdout.split())[:400]}"

@@ -12,6 +12,7 @@ from pytest_tpf.settings import Auth, Containers, EventForm, Jvm
 if TYPE_CHECKING:
     from pytest_tpf.sandbox.agent_link import Confinement
     from pytest_tpf.sandbox.sandbox import Sandbox
+    from pytest_tpf.targets.code import Code
 
 # Lambda returns at most 6 MiB in one piece.
 MAX_REPLY_BYTES = 8 * 1024 * 1024
@@ -24,6 +25,8 @@ HEALTH_REQUEST = Request("GET", "/q/health/live")
 
 # How much of a function's output `logs` keeps.
 MAX_LOG_CHARACTERS = 16_000
+# And how much of what one call prints is kept with its response.
+MAX_CALL_LOG_BYTES = 256_000
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,11 @@ class Target(ABC):
     starts_on_first_use = False
     # What it may reach, if it runs in a sandbox.
     confinement: "Confinement | None" = None
+
+    @property
+    def code(self) -> "Code | None":
+        """The team's own classes, if it is a zip that runs on the JDK."""
+        return None
 
     @property
     def clock_offset(self) -> float:

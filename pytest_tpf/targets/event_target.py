@@ -79,6 +79,8 @@ class InvokedTarget(Target):
                 result_bytes=len(answer.body),
                 billed_ms=answer.billed_ms,
                 dependency_calls=answer.dependency_calls,
+                log=answer.log,
+                coverage=answer.coverage,
             )
         return replace(answer, status=502) if answer.origin is Origin.FUNCTION_ERROR else answer
 

@@ -7,19 +7,23 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
 
-from pytest_tpf.targets.base import MAX_LOG_CHARACTERS
+from pytest_tpf.targets.base import MAX_CALL_LOG_BYTES, MAX_LOG_CHARACTERS
 
 
 class Log:
-    """The end of a function's output."""
+    """The end of a function's output; or of one call's, which then goes to the `whole` too."""
 
-    def __init__(self) -> None:
+    def __init__(self, whole: "Log | None" = None) -> None:
         self.text = ""
+        self._whole = whole
+        self._most = MAX_CALL_LOG_BYTES if whole else MAX_LOG_CHARACTERS
         self._lock = threading.RLock()
 
     def add(self, text: str) -> None:
         with self._lock:
-            self.text = (self.text + text[-MAX_LOG_CHARACTERS:])[-MAX_LOG_CHARACTERS:]
+            self.text = (self.text + text[-self._most :])[-self._most :]
+        if self._whole:
+            self._whole.add(text)
 
 
 _log: ContextVar[Log | None] = ContextVar("log", default=None)

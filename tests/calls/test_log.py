@@ -4,9 +4,11 @@ import itertools
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+from pytest_tpf.calls.log import CallLog, Case
 from pytest_tpf.contract.headers import RETRY_ATTEMPT
-from pytest_tpf.contract.messages import header
+from pytest_tpf.contract.messages import Request, Response, TimedOut, header
 from pytest_tpf.report.terminal import finding_text
 from support.judging import discovered, judge_deployment
 from support.serving import PIPELINE, ROUTES, reference_app, serving
@@ -68,3 +70,14 @@ def test_a_finding_shows_each_call_that_it_took():
     assert re.match(
         r"call 1 +split-order: .* -> 200 .*\ncall 2 +issue-invoice: .* -> 400 ", finding_text(finding)
     )
+
+
+def test_what_a_call_printed_is_kept_out_of_memory():
+    trace, timed_out = "at Order.total(Order.java:7) é\n" * 50, TimedOut()
+    timed_out.log = trace
+    with closing(CallLog()) as log:
+        calls = [
+            log.add(Case("1"), Request("GET", ""), one, 0, 0) for one in (Response(500, log=trace), timed_out)
+        ]
+        assert [call.log for call in calls] == [trace, trace]
+    assert calls[0].response.log == calls[1].no_answer.log == ""

@@ -29,7 +29,10 @@ def host_jar(jdk: Jdk, project: Path) -> bytes:
 def _built(jdk: Jdk, sources: dict[str, str], project: Path) -> bytes:
     with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as name:
         asm, classes = Path(name, ASM.file_name), Path(name, "classes")
-        asm.write_bytes(get_jar(ASM, project))
+        try:
+            asm.write_bytes(get_jar(ASM, project))
+        except SetupError as error:
+            raise SetupError(f"ASM is needed once, to run a zip on your JDK: {error}") from None
         jdk.compile(sources, classes, [asm])
         path = os.pathsep.join(map(str, (classes, asm)))
         done = jdk.run("java", "-cp", path, "tpfagent.Patcher", str(classes / "patched"))

@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Mapping
 from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_tpf.errors import SetupError
 
 _TOKEN_BYTES = 16
-_HEAD = struct.Struct(">BI")
+_HEAD = struct.Struct(">BII")
 _POLL_SECONDS = 0.1
 _SECONDS_TO_STOP = 3
 _CHUNK_BYTES = 1024 * 1024
@@ -25,6 +26,13 @@ class Answer(IntEnum):
     THREW = 2
     NOT_RUN = 3
     THREW_FATALLY = 4
+
+
+class Answered(NamedTuple):
+    kind: Answer
+    body: bytes
+    # JaCoCo's, since the answer before. Empty where it does not run.
+    execution_data: bytes
 
 
 class Exited(Exception):
@@ -59,7 +67,7 @@ class Instance:
             raise SetupError(f"cannot start a JVM: {error}") from None
         self._tell(self._token)
 
-    def wait_for_start(self, timeout: float, most_bytes: int) -> tuple[Answer, bytes]:
+    def wait_for_start(self, timeout: float, most_bytes: int) -> Answered:
         deadline = time.monotonic() + timeout
         with self._socket as listener:
             listener.settimeout(_POLL_SECONDS)
@@ -76,7 +84,7 @@ class Instance:
             raise Exited("was not the first to connect to its port")
         return self._answer(deadline, most_bytes)
 
-    def call(self, event: bytes, timeout: float, most_bytes: int, failing_class: str) -> tuple[Answer, bytes]:
+    def call(self, event: bytes, timeout: float, most_bytes: int, failing_class: str) -> Answered:
         """An answer is cut after `most_bytes`."""
         deadline, name = time.monotonic() + timeout, failing_class.encode()
         head = struct.pack(f">II{len(name)}sI", int(timeout * 1000), len(name), name, len(event))
@@ -110,12 +118,13 @@ class Instance:
         with contextlib.suppress(OSError, ValueError):
             self._process.stdin.write(data)
 
-    def _answer(self, deadline: float, most_bytes: int) -> tuple[Answer, bytes]:
-        kind, size = _HEAD.unpack(self._read(_HEAD.size, deadline))
+    def _answer(self, deadline: float, most_bytes: int) -> Answered:
+        kind, size, data_size = _HEAD.unpack(self._read(_HEAD.size, deadline))
+        execution_data = self._read(data_size, deadline)
         kept = self._read(min(size, most_bytes), deadline)
         for start in range(len(kept), size, _CHUNK_BYTES):
             self._read(min(size - start, _CHUNK_BYTES), deadline)
-        return Answer(kind), kept
+        return Answered(Answer(kind), kept, execution_data)
 
     def _read(self, count: int, deadline: float) -> bytes:
         data = bytearray()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tpf.errors import SetupError
+from pytest_tpf.sandbox.tools import run_tool
 
 # What Quarkus 3 needs, and the host is written in.
 OLDEST_VERSION = 17
@@ -94,18 +95,8 @@ def _described(java: str, chosen_by: str) -> Jdk:
 
 
 def _run(command: list[str]) -> "subprocess.CompletedProcess[str]":
+    environment = {name: value for name, value in os.environ.items() if name not in _OPTION_VARIABLES}
     try:
-        return subprocess.run(
-            command,
-            env={name: value for name, value in os.environ.items() if name not in _OPTION_VARIABLES},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            timeout=_MOST_SECONDS,
-            check=False,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        cause = getattr(error, "strerror", None) or f"it did not end within {_MOST_SECONDS} s"
-        raise SetupError(f"cannot run {command[0]}: {cause}. {_HOW_TO_CHOOSE}") from None
+        return run_tool(command, _MOST_SECONDS, environment=environment)
+    except SetupError as error:
+        raise SetupError(f"{error}. {_HOW_TO_CHOOSE}") from None

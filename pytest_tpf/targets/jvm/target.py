@@ -3,7 +3,7 @@
 import threading
 import time
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from pytest_tpf.build.artifact import Artifact, read_artifact
@@ -11,6 +11,7 @@ from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.headers import FAIL_ON_CUE
 from pytest_tpf.contract.messages import (
     MAX_RESULT_BYTES,
+    NoAnswer,
     Origin,
     Request,
     Response,
@@ -25,7 +26,8 @@ from pytest_tpf.sandbox.needs import lacks, remedies
 from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.settings import EventForm
 from pytest_tpf.shipped_java import PROBE_FILE, PROBE_PACKAGE, probe_source
-from pytest_tpf.targets.base import MAX_LOG_CHARACTERS, Target, TargetOptions
+from pytest_tpf.targets.base import Target, TargetOptions
+from pytest_tpf.targets.code import Code
 from pytest_tpf.targets.event_target import (
     InvokedTarget,
     returned,
@@ -34,6 +36,7 @@ from pytest_tpf.targets.event_target import (
 )
 from pytest_tpf.targets.jvm.instance import Answer, Exited, Instance
 from pytest_tpf.targets.jvm.jdk import find_jdk
+from pytest_tpf.targets.jvm.log_file import LogFile
 from pytest_tpf.targets.jvm.task import Task
 from pytest_tpf.targets.quarkus import STREAM_HANDLER, refuse_native, with_log
 
@@ -50,7 +53,7 @@ class JvmTarget(InvokedTarget):
         super().__init__(spec, options)
         self._spec = spec
         self._zip = options.folder / Path(spec).expanduser()
-        self._is_first = first is None
+        self._first = first
         self._artifact: Artifact | None = first._artifact if first else None
         self._task: Task | None = first._task if first else None
         self._environment = {**options.containers.environment, **options.environment}
@@ -60,12 +63,19 @@ class JvmTarget(InvokedTarget):
         )
         self._instance: Instance | None = None
         self._link: AgentLink | None = None
-        self._log: Path | None = None
+        self._log: LogFile | None = None
         self._failing_class = ""
         self._is_closed = False
         # Held for a whole call; and, briefly, to start or stop a JVM.
         self._turn = threading.RLock()
         self._changing = threading.Lock()
+
+    @cached_property
+    def code(self) -> Code | None:
+        if self._first:
+            return self._first.code
+        artifact = self._artifact or read_artifact(self._zip, self._spec)
+        return Code(artifact, self._options.jvm, self._options.folder)
 
     def launch(self) -> None:
         with self._turn:
@@ -110,12 +120,19 @@ class JvmTarget(InvokedTarget):
                 instance, link = self._running()
             except SetupError as error:
                 return Response(502, origin=Origin.PLATFORM, cause=str(error))
-            with link.recorder.during_call():
-                return link.recorder.credited(partial(self._call, instance, event, timeout))
+            assert self._log
+            start = self._log.size
+            try:
+                with link.recorder.during_call():
+                    response = link.recorder.credited(partial(self._call, instance, event, timeout))
+            except NoAnswer as no_answer:
+                no_answer.log = self._log.since(start)
+                raise
+            return replace(response, log=self._log.since(start))
 
     def _call(self, instance: Instance, event: bytes, timeout: float) -> Response:
         try:
-            kind, body = instance.call(event, timeout, MAX_RESULT_BYTES + 1, self._failing_class)
+            kind, body, data = instance.call(event, timeout, MAX_RESULT_BYTES + 1, self._failing_class)
         except TimeoutError:
             instance.stop()
             raise TimedOut(f"no answer within {timeout:g} s, so its JVM was stopped") from None
@@ -127,30 +144,27 @@ class JvmTarget(InvokedTarget):
         if kind is Answer.NOT_RUN:
             cause = f"the step cannot be failed on cue: {body.decode(errors='replace')}"
             return Response(400, origin=Origin.PLATFORM, cause=cause)
-        return (
+        response = (
             returned(body or b"null") if kind is Answer.RETURNED else threw(body, function_error(body) or "")
         )
+        return replace(response, coverage=self._recorded(data))
+
+    def _recorded(self, execution_data: bytes) -> frozenset[int]:
+        return self.code.record(execution_data) if self.code else frozenset()
 
     def reproduce(self, request: Request, *, anonymous: bool = False) -> str:
         return serve_line(request, self._options.served_as or self.label)
 
     def logs(self) -> str:
-        if self._log is None:
-            return ""
-        try:
-            with self._log.open("rb") as log:
-                log.seek(max(self._log.stat().st_size - MAX_LOG_CHARACTERS, 0))
-                return log.read(MAX_LOG_CHARACTERS).decode(errors="replace")
-        except FileNotFoundError:
-            return ""
+        return self._log.tail() if self._log else ""
 
     def close(self) -> None:
         with self._changing:
             self._is_closed = True
             self._stop()
-            if self._task and self._is_first:
+            if self._task and not self._first:
                 self._task.remove()
-            if self._is_first and not self._options.sandbox:
+            if not (self._first or self._options.sandbox):
                 self._sandbox.close()
 
     def _unpack(self) -> None:
@@ -162,7 +176,7 @@ class JvmTarget(InvokedTarget):
         with self._changing:
             self._check_open()
             self._task = Task(artifact, jdk, options.jvm, self._environment)
-            self._task.unpack()
+            self._task.unpack(self.code)
         self._add_classes(self._task)
         self.artifact_sha256 = artifact.sha256
         self._form = self._form or _form_of(artifact, self._environment.get("QUARKUS_LAMBDA_HANDLER", ""))
@@ -184,10 +198,10 @@ class JvmTarget(InvokedTarget):
                 raise Unreachable(f"{self.label} has not been started", was_sent=False)
             self._stop()
             tmp = self._task.new_tmp()
-            self._log = self._log or tmp.with_suffix(".log")
+            self._log = self._log or LogFile(tmp.with_suffix(".log"))
             started = time.perf_counter()
             self._link = link = self._sandbox.link(self.confinement)
-            self._instance = instance = self._task.start(self._handler_class, tmp, self._log, link)
+            self._instance = instance = self._task.start(self._handler_class, tmp, self._log.path, link)
         with link.recorder.during_call() as calls:
             cause = self._why_not_started(instance)
         if not cause:
@@ -201,12 +215,13 @@ class JvmTarget(InvokedTarget):
     def _why_not_started(self, instance: Instance) -> str:
         seconds = self._options.jvm.start_timeout
         try:
-            kind, body = instance.wait_for_start(seconds, MAX_RESULT_BYTES)
+            kind, body, data = instance.wait_for_start(seconds, MAX_RESULT_BYTES)
         except Exited as how:
             return f"failed as it started: its JVM {how}"
         except TimeoutError:
             return f"did not start within {seconds:g} s. If it needs longer, raise start_timeout under [jvm]."
         if kind is Answer.READY:
+            self._recorded(data)
             return ""
         return f"failed as it started: {(function_error(body) or '').rpartition('; caused by ')[2][:1000]}"
 
@@ -222,6 +237,7 @@ class JvmProbeTarget(JvmTarget):
 
     has_fresh_instances = False
     starts_on_first_use = True
+    code = None
     _handler_class = f"{PROBE_PACKAGE}.{PROBE_FILE.removesuffix('.java')}"
 
     def __init__(self, spec: str, options: TargetOptions) -> None:

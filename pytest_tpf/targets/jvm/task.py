@@ -15,6 +15,7 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.sandbox.agent_link import AgentLink
 from pytest_tpf.sandbox.aws import DUMMY_KEYS, REGION
 from pytest_tpf.settings import Jvm
+from pytest_tpf.targets.code import Code
 from pytest_tpf.targets.gateway_events import ACCOUNT
 from pytest_tpf.targets.jvm.host_jar import host_jar
 from pytest_tpf.targets.jvm.instance import Instance
@@ -58,8 +59,10 @@ class Task:
         self._host = self._folder / "host.jar"
         # Empty, so that no credentials lie in it.
         self._home = self._folder / "home"
+        self._coverage_options: list[str] = []
 
-    def unpack(self) -> None:
+    def unpack(self, code: Code | None) -> None:
+        """`code` is what to measure."""
         try:
             with open_archive(self._artifact.path) as archive:
                 archive.extractall(self._root)
@@ -68,6 +71,7 @@ class Task:
                         (self._root / entry.filename).chmod(0o755)
             self._home.mkdir()
             self._host.write_bytes(host_jar(self._jdk, self._artifact.path.parent))
+            self._coverage_options = code.agent_options(self._folder, self._environment) if code else []
         except OSError as error:
             raise SetupError(
                 f"cannot unpack {self._artifact.label} in {self._folder}: {error.strerror}"
@@ -96,6 +100,7 @@ class Task:
             self._jdk.tool("java"),
             f"-Xbootclasspath/a:{self._host}",
             f"-javaagent:{self._host}={self._host}",
+            *self._coverage_options,
             *_JVM_OPTIONS,
             *([] if any(map(_COLLECTOR.fullmatch, chosen)) else ["-XX:+UseSerialGC"]),
             *([] if "TZ" in self._environment else ["-Duser.timezone=UTC"]),

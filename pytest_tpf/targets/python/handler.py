@@ -82,11 +82,12 @@ class HandlerTarget(InvokedTarget):
 
     def invoke(self, event: bytes, timeout: float) -> Response:
         with self._turn if self.one_at_a_time else nullcontext():
-            context = LambdaContext(time.monotonic() + timeout)
+            context, log = LambdaContext(time.monotonic() + timeout), Log(self._log)
             try:
-                return self._run(partial(self._call, event, context), timeout)
+                response = self._run(partial(self._call, event, context, log), timeout, log)
             except StillRunning:
                 raise TimedOut(f"the handler did not return within {timeout:g} s") from None
+        return replace(response, log=log.text)
 
     def fresh_instance(self) -> "HandlerTarget":
         assert self._anew
@@ -106,7 +107,7 @@ class HandlerTarget(InvokedTarget):
             worker.submit(_close_event_loop)
             worker.close()
 
-    def _run(self, work: Callable[[], T], timeout: float) -> T:
+    def _run(self, work: Callable[[], T], timeout: float, log: Log | None = None) -> T:
         """Reuses threads, so that what a handler binds to its thread, such as an event loop, lasts."""
         try:
             worker = self._idle.pop()
@@ -115,7 +116,7 @@ class HandlerTarget(InvokedTarget):
             worker.submit(_open_event_loop)
 
         def captured() -> T:
-            with printing_to(self._log):
+            with printing_to(log or self._log):
                 return work()
 
         try:
@@ -127,7 +128,7 @@ class HandlerTarget(InvokedTarget):
         self._idle.append(worker)
         return result
 
-    def _call(self, payload: bytes, context: LambdaContext) -> Response:
+    def _call(self, payload: bytes, context: LambdaContext, log: Log) -> Response:
         try:
             event = json.loads(payload or b"{}")
         except (ValueError, RecursionError) as error:
@@ -138,7 +139,7 @@ class HandlerTarget(InvokedTarget):
             # As in the runtime, plain tuples. Carets would need ast.parse, which Python 3.11 breaks on threads.
             stack = traceback.extract_tb(error.__traceback__)[1:]
             frames = traceback.format_list([(at.filename, at.lineno or 0, at.name, at.line) for at in stack])
-            self._log.add("".join([_TRACEBACK, *frames, *traceback.format_exception_only(error)]))
+            log.add("".join([_TRACEBACK, *frames, *traceback.format_exception_only(error)]))
             return _failure(type(error).__name__, str(error), context, frames)
         try:
             body = _encoder.encode(result)

@@ -1,0 +1,88 @@
+"""JaCoCo and each call's own log, in a function of the JDK alone."""
+
+import shutil
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from pytest_tpf.contract.messages import TimedOut
+from pytest_tpf.errors import SetupError
+from pytest_tpf.settings import Jvm
+from pytest_tpf.targets.base import MAX_CALL_LOG_BYTES
+from support.calls import started
+
+HERE = Path(__file__).parent
+PRICES = (HERE / "rules/Prices.java").read_text()
+
+
+def module(folder, source=PRICES):
+    """The zip of a built module, in which Prices is the team's only class."""
+    file = folder / "src/main/java/plain/Prices.java"
+    file.parent.mkdir(parents=True)
+    file.write_text(source)
+    (folder / "pom.xml").write_text("<project><artifactId>prices</artifactId></project>")
+    library = [HERE / "plain/Context.java", HERE / "plain/QuarkusStreamHandler.java"]
+    subprocess.run(["javac", "-g", "--release", "17", "-d", folder / "classes", file, *library], check=True)
+    return shutil.make_archive(folder / "target/function", "zip", folder / "classes")
+
+
+def ask(target, *words, timeout=60):
+    return target.invoke("\n".join(("Prices." + words[0], *words[1:])).encode(), timeout)
+
+
+@pytest.fixture(scope="module")
+def prices_zip(tmp_path_factory):
+    return module(tmp_path_factory.mktemp("prices"))
+
+
+@pytest.fixture(scope="module")
+def prices(prices_zip, java_home):
+    with started(prices_zip, events="bare", jvm=Jvm(java_home=java_home)) as target:
+        # Loads the class.
+        ask(target, "shipping", "1")
+        yield target
+
+
+def test_each_call_has_the_probes_of_its_own_way_through_the_code(prices):
+    plain, gold, alike = (
+        ask(prices, "discount", *given).coverage for given in (("X", "500"), ("GOLD", "500"), ("Y", "7"))
+    )
+    assert plain == alike
+    assert plain - gold
+    assert gold - plain
+    assert plain | gold <= prices.code.hit
+
+
+def test_another_instance_gives_the_same_probes(prices):
+    with closing(prices.fresh_instance()) as other:
+        ask(other, "shipping", "1")
+        assert ask(other, "vowels", "tea").coverage == ask(prices, "vowels", "tea").coverage != frozenset()
+
+
+def test_each_call_has_its_own_log(prices):
+    assert [ask(prices, "say", text, "1").log for text in ("one", "two")] == ["one\n", "two\n"]
+    assert ask(prices, "shipping", "1").log == ""
+
+
+def test_of_a_flood_whole_lines_from_both_ends_are_kept(prices):
+    log = ask(prices, "say", "a-secret", "100000").log
+    assert len(log) < MAX_CALL_LOG_BYTES + 10
+    assert set(log.splitlines()) == {"a-secret", "[...]"}
+
+
+def test_a_call_that_hangs_keeps_its_log(prices_zip):
+    with started(prices_zip, events="bare") as target, pytest.raises(TimedOut) as timed_out:
+        ask(target, "hang", "waiting", timeout=2)
+    assert timed_out.value.log == "waiting\n"
+
+
+def test_without_jacoco_the_function_runs_and_the_cause_is_kept(prices_zip, monkeypatch):
+    def offline(jar, project):
+        raise SetupError("offline")
+
+    monkeypatch.setattr("pytest_tpf.targets.code.get_jar", offline)
+    with started(prices_zip, events="bare") as target:
+        answer = ask(target, "shipping", "1")
+    assert (answer.body, answer.coverage, target.code.obstacle) == (b"5", frozenset(), "offline")
