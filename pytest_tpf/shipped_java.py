@@ -10,10 +10,15 @@ PROBE_FORMS = ("http", "handler")
 
 
 def host_sources() -> dict[str, str]:
-    """The host and its agent, by their files' names."""
+    """The host and its agent."""
+    return java_sources("host", "agent")
+
+
+def java_sources(*folders: str) -> dict[str, str]:
+    """By their files' names."""
     return {
         name: _read(folder, name)
-        for folder in ("host", "agent")
+        for folder in folders
         for name in sorted(file.name for file in (files("pytest_tpf.fixtures") / folder).iterdir())
     }
 

@@ -156,6 +156,12 @@ class Endpoint(Subject):
         return self.codec.step.output
 
     @property
+    def changed_probes(self) -> frozenset[int]:
+        """The ids in `Reply.coverage` that belong to lines which differ from the other build, old or new."""
+        code = self.function.target.code
+        return frozenset(code.changes.by_probe if code and code.changes else ())
+
+    @property
     def accepted_reply(self) -> Reply:
         return self.needs_accepted_call()
 

@@ -76,8 +76,11 @@ class KnownDeployment:
             relay(witness, {step: place.function for step, place in places.items()})
         return layout
 
+    def place_of(self, step: str, wire: WireName) -> Place | None:
+        return self._layout(wire).place_of(step)
+
     def ready_place(self, step: str, wire: WireName) -> Place | None:
-        place = self._layout(wire).place_of(step)
+        place = self.place_of(step, wire)
         behind = self._behind_orchestrator if step == ORCHESTRATOR else []
         for function in [*behind, place.function] if place else ():
             if function not in self._ready:

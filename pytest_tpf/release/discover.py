@@ -12,6 +12,7 @@ from pytest_tpf.discovery.discover import Discovery
 from pytest_tpf.discovery.known_deployment import KnownDeployment
 from pytest_tpf.errors import SetupError
 from pytest_tpf.release.baseline import baseline_of
+from pytest_tpf.release.changed_code import find_changed_code
 from pytest_tpf.release.live_release import find_live, run_beside
 from pytest_tpf.release.recorded_release import find_recorded, read_recorded_runs
 from pytest_tpf.report.text import some_of
@@ -46,11 +47,9 @@ def with_old_release(
         else:
             run = stack.enter_context(closing(run_beside(deployment.run, discovery.most_calls_to_steps)))
             deployment.run.of_old_release = run
-            found = find_live(
-                deployment,
-                KnownDeployment(settings.against, deployment.pipeline, run, folder, stack, say),
-                run,
-            )
+            old = KnownDeployment(settings.against, deployment.pipeline, run, folder, stack, say)
+            found = find_live(deployment, old, run)
+            find_changed_code(deployment, old)
     for step, baseline in found.items():
         preset(baseline_of, step, baseline)
     if added := [step.name for step, one in found.items() if isinstance(one, NotApplicable)]:

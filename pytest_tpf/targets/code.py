@@ -1,14 +1,44 @@
 """The team's own code in one zip, and what JaCoCo has seen of it running."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
 from pytest_tpf.build.artifact import Artifact
 from pytest_tpf.build.own_classes import own_classes
 from pytest_tpf.errors import SetupError
 from pytest_tpf.sandbox.jars import JACOCO_AGENT, get_jar
 from pytest_tpf.settings import Jvm
+from pytest_tpf.shipped_java import HARDENING_FILE, PROBE_FILE
 from pytest_tpf.targets.execution_data import probes_in
+
+# The class files that one source file became in one zip.
+Version: TypeAlias = tuple[bytes, ...]
+
+
+class SourceFile(NamedTuple):
+    # As com/shop/Order.java.
+    name: str
+    # None where the sources are not at hand.
+    path: Path | None
+
+
+class Line(NamedTuple):
+    file: SourceFile
+    number: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What differs in a zip from the build that it is compared with."""
+
+    lines: frozenset[Line]
+    # The probes that belong to changed code, each with its changed lines.
+    by_probe: Mapping[int, frozenset[Line]]
+
+    def lines_run(self, probes: Iterable[int]) -> set[Line]:
+        return {line for probe in probes for line in self.by_probe.get(probe, ())}
 
 
 class Code:
@@ -17,7 +47,17 @@ class Code:
     def __init__(self, artifact: Artifact, settings: Jvm, folder: Path) -> None:
         self.artifact = artifact
         self.settings = settings
-        self.classes = own_classes(artifact, folder)
+        # The files that our commands write lie among the team's.
+        ours = (HARDENING_FILE, PROBE_FILE)
+        self.classes = [
+            one for one in own_classes(artifact, folder) if Path(one.source_name).name not in ours
+        ]
+        self.files: dict[SourceFile, Version] = {}
+        for one in self.classes:
+            file = SourceFile(one.source_name, one.source)
+            self.files[file] = (*self.files.get(file, ()), one.data)
+        # None unless it is compared with another build.
+        self.changes: Changes | None = None
         # The probes that any call has hit, or an instance as it started.
         self.hit: set[int] = set()
         self.is_measured = False

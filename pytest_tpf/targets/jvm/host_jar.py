@@ -14,7 +14,7 @@ from pytest_tpf.sandbox.jars import ASM, get_jar
 from pytest_tpf.shipped_java import host_sources
 from pytest_tpf.targets.jvm.jdk import Jdk
 
-_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: tpfagent.Agent\nCan-Redefine-Classes: true\n"
+_AGENT = "Premain-Class: tpfagent.Agent\nCan-Redefine-Classes: true\n"
 _building = threading.Lock()
 
 
@@ -42,9 +42,13 @@ def _built(jdk: Jdk, sources: dict[str, str], project: Path) -> bytes:
                 f"the agent that confines a function cannot be set up on {jdk.home}: {cause}. "
                 "It is tested on OpenJDK 17, 21 and 25: set java_home under [jvm] to one of those."
             )
-        content = io.BytesIO()
-        with zipfile.ZipFile(content, "w") as jar:
-            jar.writestr("META-INF/MANIFEST.MF", _MANIFEST)
-            for file in sorted(filter(Path.is_file, classes.rglob("*"))):
-                jar.write(file, file.relative_to(classes))
-        return content.getvalue()
+        return jar_of(classes, _AGENT)
+
+
+def jar_of(classes: Path, manifest: str = "") -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", f"Manifest-Version: 1.0\n{manifest}")
+        for file in sorted(filter(Path.is_file, classes.rglob("*"))):
+            jar.write(file, file.relative_to(classes))
+    return content.getvalue()

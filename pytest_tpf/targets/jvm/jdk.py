@@ -20,6 +20,8 @@ _HOW_TO_CHOOSE = (
     "Set JAVA_HOME, or java_home under [jvm]. To run zips in Docker, set run_zips = true under [containers]."
 )
 _MOST_SECONDS = 120
+# For a JVM that ends within seconds.
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 # They are the team's choices for its build tools, and would reach every JVM that we start.
 _OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JDK_JAVAC_OPTIONS", "_JAVA_OPTIONS")
 _preparing = threading.Lock()
@@ -55,7 +57,7 @@ class Jdk:
                 Path(folder, name).write_text(source, encoding="utf-8")
             # Only these files are compiled, and nothing in the jars is run.
             options = ["-proc:none", "-sourcepath", folder, "-encoding", "UTF-8", "-nowarn"]
-            options += ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-J-Duser.language=en"]
+            options += [f"-J{option}" for option in (*QUICK_START, "-Duser.language=en")]
             options += ["-cp", os.pathsep.join(map(str, class_path)), "-d", str(output)]
             done = self.run("javac", *options, *(str(Path(folder, name)) for name in sources))
         if done.returncode:

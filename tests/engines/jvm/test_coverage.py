@@ -10,8 +10,9 @@ import pytest
 from pytest_tpf.contract.messages import TimedOut
 from pytest_tpf.errors import SetupError
 from pytest_tpf.settings import Jvm
-from pytest_tpf.targets.base import MAX_CALL_LOG_BYTES
-from support.calls import started
+from pytest_tpf.targets.base import MAX_CALL_LOG_BYTES, TargetOptions
+from pytest_tpf.targets.jvm.changed_lines import compare_builds
+from support.calls import opened, started
 
 HERE = Path(__file__).parent
 PRICES = (HERE / "rules/Prices.java").read_text()
@@ -86,3 +87,50 @@ def test_without_jacoco_the_function_runs_and_the_cause_is_kept(prices_zip, monk
     with started(prices_zip, events="bare") as target:
         answer = ask(target, "shipping", "1")
     assert (answer.body, answer.coverage, target.code.obstacle) == (b"5", frozenset(), "offline")
+
+
+def edited(*edits):
+    source = PRICES
+    for old, new in edits:
+        assert old in source
+        source = source.replace(old, new)
+    return source
+
+
+def texts(lines, source):
+    return sorted(source.splitlines()[line.number - 1].strip() for line in lines)
+
+
+def test_only_lines_that_do_something_else_have_changed(prices_zip, tmp_path):
+    source = edited(
+        ("public class Prices {", "public class Prices {\n// A comment.\n"),
+        ("total", "sum"),
+        ("int floor =", "int unused = 7;\nint floor ="),
+        ("Math.min(floor, 1)", "Math.min(unused, 1)"),
+        ("public static int shipping", "static Runnable first = () -> {};\npublic static int shipping"),
+        ("System.err.println(text);", ""),
+    )
+    new, old = (opened(file, TargetOptions()).code for file in (module(tmp_path, source), prices_zip))
+    compare_builds([new], [old])
+    assert texts(new.changes.lines, source) == [
+        "Thread.sleep(Long.MAX_VALUE);",
+        "int unused = 7;",
+        "return Math.min(unused, 1);",
+        "static Runnable first = () -> {};",
+    ]
+    assert "System.err.println(text);" in texts(old.changes.lines, PRICES)
+
+
+def test_a_calls_probes_tell_which_changed_lines_it_ran(prices_zip, tmp_path):
+    source = edited(("total / 10", "total / 20"), ("valueOf(50)", "valueOf(60)"), ('"aeiou"', '"aeiouy"'))
+    with started(module(tmp_path, source), events="bare") as target:
+        compare_builds([target.code], [opened(prices_zip, TargetOptions()).code])
+
+        def ran(*words):
+            return texts(target.code.changes.lines_run(ask(target, *words).coverage), source)
+
+        ask(target, "say", "the class is loaded", "1")
+        assert ran("discount", "GOLD", "100") == []
+        assert ran("discount", "GOLD", "101") == ["return total / 20;"]
+        assert ran("shipping", "1") == ["private static final Integer FREE_FROM = Integer.valueOf(60);"]
+        assert ran("vowels", "yes") == ['.filter(letter -> "aeiouy".contains(letter))']
