@@ -3,18 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import TypeAlias
 
 from pytest_tpf.targets.code import Changes, Code, Line, SourceFile, Version
 from pytest_tpf.targets.execution_data import probe
 from pytest_tpf.targets.jvm.jacoco import Analysis, analyse
 
-
-class _Fingerprint(NamedTuple):
-    number: int
-    instructions: frozenset[str]
-    slots: frozenset[str]
-    names: frozenset[str]
+# For each line: the digest of its instructions and their variables, and the same for each lambda on it.
+_Method: TypeAlias = dict[int, list[tuple[str, list[str]]]]
 
 
 def compare_builds(new: Sequence[Code], old: Sequence[Code]) -> None:
@@ -60,29 +56,35 @@ def _probes(
 
 def _changed(version: Version, other: Version, analysis: Analysis) -> set[int]:
     ours, theirs = _methods(version, analysis), _methods(other, analysis)
-    return {number for name, lines in ours.items() for number in _differing(lines, theirs.get(name, []))}
+    return {number for name, lines in ours.items() for number in _differing(lines, theirs.get(name, {}))}
 
 
-def _methods(version: Version, analysis: Analysis) -> dict[str, list[_Fingerprint]]:
-    digests: dict[tuple[str, int], list[list[str]]] = defaultdict(list)
+def _methods(version: Version, analysis: Analysis) -> dict[str, _Method]:
+    methods: dict[str, _Method] = defaultdict(dict)
     for data in version:
-        for method, number, *some in analysis.rows["code", data]:
-            digests[method, int(number)].append(some)
-    methods = defaultdict(list)
-    for (method, at), rows in sorted(digests.items()):
-        methods[method].append(_Fingerprint(at, *map(frozenset, zip(*rows, strict=True))))
+        for method, number, digest, variables in analysis.rows["code", data]:
+            methods[method].setdefault(int(number), []).append((digest, variables.split()))
     return methods
 
 
-def _differing(ours: list[_Fingerprint], theirs: list[_Fingerprint]) -> Iterator[int]:
-    old, new = ([line.instructions for line in lines] for lines in (theirs, ours))
-    for kind, old_start, old_end, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if kind == "equal":
-            # A new variable shifts the slots, and a renamed one keeps its slot. Another variable has neither.
-            pairs = zip(ours[start:end], theirs[old_start:old_end], strict=True)
-            yield from (one.number for one, was in pairs if one.slots != was.slots and one.names != was.names)
-        elif kind == "delete":
+def _differing(ours: _Method, theirs: _Method) -> Iterator[int]:
+    # A variable that only one side has may just have been renamed.
+    shared = _variables(ours) & _variables(theirs)
+    old, new = (
+        [
+            frozenset((digest, *(name * (name in shared) for name in names)) for digest, names in method[at])
+            for at in sorted(method)
+        ]
+        for method in (theirs, ours)
+    )
+    numbers = sorted(ours)
+    for kind, _, _, start, end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind == "delete":
             # The line that now runs in place of those that were removed.
-            yield ours[min(start, len(ours) - 1)].number
-        else:
-            yield from (line.number for line in ours[start:end])
+            yield numbers[min(start, len(numbers) - 1)]
+        elif kind != "equal":
+            yield from numbers[start:end]
+
+
+def _variables(method: _Method) -> set[str]:
+    return {name for parts in method.values() for _, names in parts for name in names}
