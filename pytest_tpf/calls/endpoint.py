@@ -35,6 +35,7 @@ from pytest_tpf.report.model import Finding
 from pytest_tpf.sandbox.needs import lacks
 from pytest_tpf.settings import StepSettings
 from pytest_tpf.targets.base import HEALTH_REQUEST
+from pytest_tpf.targets.code import Code
 from pytest_tpf.targets.event_target import MAX_EVENT_BYTES
 from pytest_tpf.wires.base import Damage, Wire
 
@@ -59,6 +60,17 @@ class Reply(MaskableReply):
         `known` names a known fault of TPF that it matches, and `after` the calls that it takes to show it.
         """
         return self.endpoint.evidence.of_replies([*after, self], expected, got, known)
+
+    @property
+    def relayed(self) -> list[tuple[Code | None, RecordedCall]]:
+        steps = self.endpoint.pipeline_steps if self.endpoint.is_orchestrator else ()
+        calls = ((step.function.target.code, one) for step in steps for one in step.run.log.of(step.label))
+        during = (
+            pair
+            for pair in calls
+            if not pair[1].case.call and 0 <= pair[1].started_at - self.at <= self.seconds
+        )
+        return sorted(during, key=lambda pair: pair[1].started_at)
 
     @property
     def sent_secrets(self) -> list[tuple[JsonPath, str]]:

@@ -1,13 +1,15 @@
 """Turns logged calls into findings. Secrets are masked first, before anything is encoded or clipped."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from urllib.parse import urlencode
 
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, masked_by_name, secrets_of, with_placeholders
 from pytest_tpf.calls.reply import READ_LIMIT, body_text, summary
+from pytest_tpf.calls.source_lines import changed_lines_run, exception_record, source_line
 from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.messages import Headers, Request, Response
@@ -15,6 +17,7 @@ from pytest_tpf.report.model import CallSummary, Exchange, Finding
 from pytest_tpf.report.redaction import MASK, Redactor, clip
 from pytest_tpf.report.text import split_diagnosis
 from pytest_tpf.targets.http.curl import word
+from pytest_tpf.targets.jvm.stack_traces import without_library_frames
 
 _LINE_LIMIT = 300
 _BODY_LIMIT = 4000
@@ -45,7 +48,9 @@ class Evidence:
         curl = "" if earlier else self._command(request, placeholders, last.call.anonymous)
         shown = replace(request, body=PLACEHOLDER.sub(MASK, request.body.decode("latin-1")).encode("latin-1"))
         got = got or (f"{last.response.cause}, every time" if last.died else last.summary)
-        finding = self._finding(redactor, last.call.about, expected, got, shown, last.response, known)
+        finding = self._finding(
+            redactor, last.call.about, expected, got, shown, last.response, known, last.log
+        )
         calls = [
             CallSummary(
                 id=reply.recorded.case.id,
@@ -56,10 +61,27 @@ class Evidence:
             for reply in replies
         ]
         assert finding.exchange
-        again = curl or self._replay(last.recorded.case.id)
+        replay = self._replay(last.recorded.case.id)
         made = tuple(_dependency_lines(last.recorded.dependency_calls, redactor))
-        exchange = finding.exchange.model_copy(update={"again": again, "dependency_calls": made})
-        return finding.model_copy(update={"calls": tuple(calls), "exchange": exchange})
+        exchange = finding.exchange.model_copy(
+            update={"again": curl or replay or _NO_REPLAY, "replay": replay, "dependency_calls": made}
+        )
+        update = {"calls": tuple(calls), "exchange": exchange}
+        return finding.model_copy(update=update | self._in_source(last, partial(_shown, redactor)))
+
+    def _in_source(self, reply: MaskableReply, shown: Callable[[str], str]) -> dict[str, object]:
+        calls = [(self._function.target.code, reply.recorded), *reply.relayed]
+        changed = changed_lines_run(calls, self._function.run.log)
+        return {
+            "exception": (thrown := reply.exception) and exception_record(thrown, shown),
+            "changed_lines": tuple(source_line(line, shown) for line in changed),
+        }
+
+    def _logs(self, of_call: str | None) -> str:
+        """Where a function's output cannot be told apart by call, its latest."""
+        target = self._function.target
+        log = of_call if of_call is not None and target.has_call_logs else target.logs()
+        return without_library_frames(log, target.code.file_of) if target.code else log
 
     def of_request(
         self,
@@ -72,7 +94,7 @@ class Evidence:
     ) -> Finding:
         """For a request that holds none of the team's data."""
         again = self._function.target.reproduce(request)
-        return self._finding(self._redactor(()), sent, expected, got, request, response, known, again)
+        return self._finding(self._redactor(()), sent, expected, got, request, response, known, None, again)
 
     def _redactor(self, more: Iterable[str]) -> Redactor:
         return Redactor([*self._function.target.secrets(), *self._function.run.secrets, *more])
@@ -90,7 +112,7 @@ class Evidence:
 
     def _replay(self, case_id: str) -> str:
         folder = self._function.run.settings.report
-        return f"pytest-tpf replay {word(str(folder))} {word(case_id)}" if folder else _NO_REPLAY
+        return f"pytest-tpf replay {word(str(folder))} {word(case_id)}" if folder else ""
 
     def _finding(
         self,
@@ -101,10 +123,10 @@ class Evidence:
         request: Request,
         response: Response | None,
         known: str | None,
+        log: str | None,
         again: str = "",
     ) -> Finding:
-        def shown(text: str, limit: int = _LINE_LIMIT) -> str:
-            return clip(redactor.text(text[:READ_LIMIT]), limit)
+        shown = partial(_shown, redactor)
 
         def transcript(start: str, headers: Headers, body: str) -> str:
             head = "".join(f"{name}: {clip(text, _LINE_LIMIT)}\n" for name, text in redactor.headers(headers))
@@ -116,7 +138,7 @@ class Evidence:
             ),
             reply=transcript(str(response.status), response.headers, body_text(response)) if response else "",
             again=again,
-            logs=redactor.text(self._function.target.logs()[-READ_LIMIT:])[-_BODY_LIMIT:],
+            logs=redactor.text(self._logs(log)[-READ_LIMIT:])[-_BODY_LIMIT:],
         )
         got = got or (summary(response) if response else "no answer")
         seen, diagnosis = split_diagnosis(got)
@@ -124,6 +146,10 @@ class Evidence:
         return Finding(
             sent=shown(sent), expected=shown(expected), got=got, known_fault=known, exchange=exchange
         )
+
+
+def _shown(redactor: Redactor, text: str, limit: int = _LINE_LIMIT) -> str:
+    return clip(redactor.text(text[:READ_LIMIT]), limit)
 
 
 def _masked_request(reply: MaskableReply) -> tuple[Request, int]:

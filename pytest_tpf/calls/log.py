@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from pytest_tpf.calls.bodies import BodyStore, StoredBody
 from pytest_tpf.calls.call import Call
+from pytest_tpf.contract.code import Thrown
 from pytest_tpf.contract.dependencies import DependencyCall
 from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
 
@@ -87,6 +88,10 @@ class RecordedCall:
     @property
     def coverage(self) -> frozenset[int]:
         return self._response.coverage if self._response else frozenset()
+
+    @property
+    def exception(self) -> Thrown | None:
+        return self._response.exception if self._response else None
 
     @property
     def was_turned_away(self) -> bool:

@@ -6,12 +6,14 @@ from functools import cached_property
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.log import RecordedCall
 from pytest_tpf.calls.observation import Ending, Observation
+from pytest_tpf.contract.code import Thrown
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.jsonvalue import Json, show
 from pytest_tpf.contract.messages import PROTOBUF, Origin, Request, Response, header
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.status import Status, status_from_protobuf
 from pytest_tpf.pipeline.model import Step
+from pytest_tpf.targets.code import Code
 from pytest_tpf.wires.base import Reading, Wire
 from pytest_tpf.wires.envelope import sent_envelopes
 
@@ -89,6 +91,17 @@ class RawReply(Observation):
     def coverage(self) -> frozenset[int]:
         """Opaque ids of the probes that this call hit in the team's own classes. Empty where unknown."""
         return self.recorded.coverage
+
+    @property
+    def relayed(self) -> list[tuple[Code | None, RecordedCall]]:
+        """The calls that an orchestrator made to its steps meanwhile, each with that step's code."""
+        return []
+
+    @property
+    def exception(self) -> Thrown | None:
+        """Why it failed, where the JVM logged that. An orchestrator's own exception only says that a step failed."""
+        last = [] if self.served else [call.exception for _, call in self.relayed[-1:]]
+        return next(filter(None, last), self.recorded.exception)
 
     @property
     def request(self) -> Request:

@@ -13,12 +13,13 @@ from pytest_tpf.build.outputs import targets_in
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.reader import read_pipeline
 from pytest_tpf.report.baseline import changes
+from pytest_tpf.report.code_coverage import sentences
 from pytest_tpf.report.coverage import bare_target
-from pytest_tpf.report.gating import Policy, decide, merged_results
+from pytest_tpf.report.gating import Policy, changed_code, decide, merged_results
 from pytest_tpf.report.grouping import Places
 from pytest_tpf.report.model import Outcome, Report, Result, Verdict
 from pytest_tpf.report.stored import read_report
-from pytest_tpf.report.terminal import Line, made_inert, paragraph, result_lines
+from pytest_tpf.report.terminal import Line, made_inert, paragraph, result_lines, unreached_lines
 from pytest_tpf.report.text import some_of
 from pytest_tpf.report.verdict import failing_outcomes, tally
 
@@ -71,6 +72,12 @@ def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]
         help="the oldest report to take, as 30m or 7d (default: 24h)",
     )
     parser.add_argument(
+        "--min-changed-coverage",
+        metavar="PERCENT",
+        help="calls must have reached this share of the lines that differ from the old build, and of their branches. "
+        "It needs the report of a run with --tpf-against=FOLDER",
+    )
+    parser.add_argument(
         "--baseline",
         action="append",
         default=[],
@@ -90,6 +97,9 @@ def run(args: argparse.Namespace) -> int:
         targets={bare_target(target): _patterns(target) for target in args.target},
         pipeline=read_pipeline(args.pipeline).sha256 if args.pipeline else None,
         max_age=_duration(args.max_age),
+        min_changed_coverage=None
+        if args.min_changed_coverage is None
+        else _percent(args.min_changed_coverage),
     )
     reports = {str(path): read_report(path) for path in args.reports}
     baseline = [read_report(path) for path in args.baseline]
@@ -102,6 +112,9 @@ def run(args: argparse.Namespace) -> int:
     lines += result_lines(
         (each for each in decision.results if each.outcome in shown), Places(decision.results)
     )
+    for changed in changed_code(list(reports.values())).values():
+        unreached = [line for line in changed if not line.is_whole]
+        lines += unreached_lines(unreached) if unreached else []
     remarks = [*_comparison(merged_results(baseline, now.date()), decision.results)] if baseline else []
     for remark in [*remarks, *decision.remarks, *decision.objections]:
         lines += paragraph(remark)
@@ -120,6 +133,7 @@ def _heading(name: str, report: Report) -> Iterator[Line]:
         "pipeline": f"{pipeline.name}, from {pipeline.source}" if pipeline else "not known",
         "artifact": some_of(artifacts, 20) or "not known",
         "date": f"{report.finished_at.astimezone(datetime.UTC):%Y-%m-%d %H:%M} UTC",
+        "coverage": " ".join(sentences(report.coverage)),
     }
     yield from paragraph(f"{name} ({tally(report.results)})")
     for label, fact in facts.items():
@@ -151,6 +165,16 @@ def _duration(text: str) -> datetime.timedelta:
     if not found:
         raise SetupError(f"--max-age={text} is not an age. Give a whole number and s, m, h or d, as in 12h.")
     return datetime.timedelta(**{_UNITS[found[2]]: int(found[1])})
+
+
+def _percent(text: str) -> float:
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d+)?) ?%?", text.strip())
+    # As a share, 0.8 would let nearly anything through.
+    if not found or float(found[1]) > 100 or 0 < float(found[1]) < 1:
+        raise SetupError(
+            f"--min-changed-coverage={text} is not a percentage. Give one from 1 to 100, as in 80."
+        )
+    return float(found[1])
 
 
 def _sha256(artifact: str) -> str:

@@ -3,7 +3,7 @@
 Each was measured, and its workaround followed, on release 26.4.4 or TPF's main of August 2026.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,12 @@ class KnownFault:
     removed_by_harden: bool = False
     # Whether it hides the cause of a failure, which may then be the team's own.
     hides_cause: bool = False
+    # What is left of it where the function's log shows that cause.
+    with_cause_seen: str = ""
+
+    @property
+    def explained(self) -> "KnownFault":
+        return replace(self, summary=self.with_cause_seen, hides_cause=False) if self.hides_cause else self
 
     @property
     def workaround(self) -> str:
@@ -83,6 +89,8 @@ KNOWN_FAULTS = {
             "Lambda bridge's own 500.",
             removed_by_harden=True,
             hides_cause=True,
+            with_cause_seen="A refusal inside a step's output stream becomes the Lambda bridge's own 500, so "
+            "callers retry what cannot succeed.",
         ),
         KnownFault(
             "K11",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeAlias
 
+from pytest_tpf.contract.code import Thrown
 from pytest_tpf.contract.dependencies import DependencyCall
 
 Headers: TypeAlias = tuple[tuple[str, str], ...]
@@ -66,6 +67,8 @@ class Response:
     # What it printed meanwhile, and JaCoCo's probes that it hit in the team's own classes. Empty where unknown.
     log: str = field(default="", compare=False)
     coverage: frozenset[int] = field(default=frozenset(), compare=False)
+    # Why it failed, where that log shows it.
+    exception: Thrown | None = field(default=None, compare=False)
     # For throttling that nothing shows to be the platform's: the app may have run, and answered 429 itself.
     may_be_apps: bool = field(default=False, compare=False)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
@@ -61,24 +62,37 @@ def causes_of(model: StepModel, crashes: list[Reply]) -> list[Reply]:
         found = ((space.field_at(path), value) for path, value, _ in departures(reply.payload, base))
         return {(field, space.is_ordinary(field, value)) for field, value in found}
 
-    def crash_on(payload: Json) -> Reply | None:
+    def crash_on(like: Reply, payload: Json) -> Reply | None:
         replies = step.call_all([call_with(space.with_fresh_ids(payload), base)])
-        return next((reply for reply in replies if reply.crashed and not cause_lost(reply)), None)
+        own = (reply for reply in replies if reply.crashed and not cause_lost(reply))
+        return next((reply for reply in own if _thrown(reply) == _thrown(like)), None)
 
     causes: list[Reply] = []
     minimised = 0
-    for reply in (one for one in crashes if not cause_lost(one)):
-        changes = changes_in(reply)
-        if len(causes) >= _MOST_CAUSES or any(changes_in(cause) <= changes for cause in causes):
+    for reply in _each_exception_first([one for one in crashes if not cause_lost(one)]):
+        changes, alike = changes_in(reply), [one for one in causes if _thrown(one) == _thrown(reply)]
+        if len(causes) >= _MOST_CAUSES or any(changes_in(cause) <= changes for cause in alike):
             continue
         if len(changes) <= 1 and len(reply.sent_items) <= 2:
             causes.append(reply)
         elif (minimised := minimised + 1) <= _MOST_MINIMISED:
             # The crash was seen already. If the step can take no more calls, only its smallest form is lost.
             with suppress(CannotJudge):
-                reply = minimise(reply.payload, base, crash_on, _CALLS_TO_MINIMISE) or reply
+                reply = minimise(reply.payload, base, partial(crash_on, reply), _CALLS_TO_MINIMISE) or reply
+            causes.append(reply)
+        elif not alike:
             causes.append(reply)
     return causes
+
+
+def _thrown(reply: Reply) -> object:
+    return (thrown := reply.exception) and thrown.signature
+
+
+def _each_exception_first(crashes: list[Reply]) -> list[Reply]:
+    """So that a common exception cannot crowd out a rare one."""
+    firsts = set({_thrown(reply): reply for reply in reversed(crashes)}.values())
+    return sorted(crashes, key=lambda reply: reply not in firsts)
 
 
 @shared
@@ -103,25 +117,28 @@ def _on_odd_inputs(model: StepModel) -> Iterator[Violation]:
         if not is_ordinary(model, one)
     )
     # Refusals whose cause is lost all look the same, so the one with the least changed stands for the rest.
-    lost = {cause_lost(reply): reply for reply in reversed(generated_crashes(model.step))}
-    yield from (Violation(reply, _EXPECTED, known=known) for known, reply in lost.items() if known)
+    lost = {(cause_lost(one), _is_refusal(one)): one for one in reversed(generated_crashes(model.step))}
+    yield from (Violation(reply, _EXPECTED, known=known) for (known, _), reply in lost.items() if known)
+
+
+def _is_refusal(reply: Reply) -> bool:
+    return bool((thrown := reply.exception) and thrown.is_refusal)
 
 
 def _described(model: StepModel, reply: Reply) -> Reply:
-    reply.call = replace(reply.call, about=model.about(reply.payload))
-    return reply
+    return replace(reply, call=replace(reply.call, about=model.about(reply.payload)))
 
 
 def _hidden_on_ordinary_inputs(model: StepModel) -> Iterator[Violation]:
     """It may be a refusal, but nothing shows that the step did not crash."""
     for reply in generated_crashes(model.step):
-        if (known := cause_lost(reply)) and not model.odd_values(reply.payload):
+        if (known := cause_lost(reply)) and not (_is_refusal(reply) or model.odd_values(reply.payload)):
             doubt = "If the step refuses that input, give the field a range in the settings."
             yield Violation(_described(model, reply), _EXPECTED, doubt=doubt, known=known)
 
 
 NO_CRASH_ON_ORDINARY_INPUTS = (
-    Law(_on_ordinary_inputs, is_quick=True, most_findings=3),
+    Law(_on_ordinary_inputs, is_quick=True, most_findings=_MOST_CAUSES),
     Law(_hidden_on_ordinary_inputs, is_quick=True),
 )
 NO_CRASH_ON_ODD_INPUTS = Law(_on_odd_inputs, is_quick=True, most_findings=_MOST_CAUSES)

@@ -15,6 +15,8 @@ from pytest_tpf.report.model import BilledTime, Latency, Measures
 
 def measures_of(endpoint: Endpoint, replies: list[Reply]) -> Measures:
     cold_start = endpoint.function.target.cold_start_ms
+    # We may have held these up ourselves.
+    replies = [reply for reply in replies if not reply.call.staged]
     if not replies:
         return Measures(cold_start_ms=cold_start)
     seconds = sorted(reply.recorded.seconds for reply in replies)

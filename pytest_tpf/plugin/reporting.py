@@ -12,6 +12,7 @@ from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.pipeline.links import feeders
 from pytest_tpf.plugin.catalogue import catalogue
 from pytest_tpf.plugin.checks import Check
+from pytest_tpf.plugin.code_coverage import measured
 from pytest_tpf.plugin.dependencies import dependencies_of, needs_of_all
 from pytest_tpf.plugin.measuring import billed_time, measures_of, old_billed_time, old_measures_of
 from pytest_tpf.report.model import (
@@ -36,6 +37,8 @@ class RunRecord:
         self.deployment: Deployment | None = None
         # Why the run ended early, if it did.
         self.stopped: str | None = None
+        # Made with the report.
+        self.jacoco_xml = b""
         self._plan: dict[object, Check] = {}
         self._results: dict[object, Result] = {}
 
@@ -81,6 +84,8 @@ class RunRecord:
             notes += remarks
         if run and (lost or run.limits.throttled):
             notes.append(_platform_note(run, lost))
+        code = measured(deployment.endpoints if deployment and not settings.dry_run else ())
+        self.jacoco_xml = code.jacoco_xml
         return Report(
             verdict=verdict(plan, results, strict=settings.strict, stopped=self.stopped),
             tool_version=version("pytest-tpf"),
@@ -101,7 +106,8 @@ class RunRecord:
             throttled_calls=run.limits.throttled if run else 0,
             lost_calls=lost,
             old_release_calls=run.of_old_release.limits.calls if run and run.of_old_release else 0,
-            notes=tuple(notes),
+            notes=(*notes, *code.notes),
+            coverage=code.coverage,
             needs=needs_of_all(deployment.endpoints) if deployment else None,
         )
 

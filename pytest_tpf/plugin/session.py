@@ -98,7 +98,7 @@ class TpfPlugin:
                     step.observations for step in recording.behaviours
                 )
                 report = report.model_copy(update={"is_baseline": is_baseline})
-                write_reports(report, self._settings.report, packed(recording))
+                write_reports(report, self._settings.report, packed(recording), self.record.jacoco_xml)
                 self._terminal.closing_remark = f"Report: {self._settings.report / 'report.html'}"
             if not self._settings.dry_run:
                 append_step_summary(report)

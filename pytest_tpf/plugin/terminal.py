@@ -1,5 +1,6 @@
 """What a run prints."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Generator
 
@@ -11,6 +12,7 @@ from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.shapes import PROBE
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.plugin.checks import Check
+from pytest_tpf.report.annotations import annotations
 from pytest_tpf.report.measures import cost
 from pytest_tpf.report.model import Report
 from pytest_tpf.report.terminal import summary_lines
@@ -74,6 +76,8 @@ class Terminal:
         # After pytest's own, so that the verdict comes last.
         yield
         if self.report:
+            if os.environ.get("GITHUB_ACTIONS") == "true":
+                terminalreporter.write("".join(f"\n{command}" for command in annotations(self.report)) + "\n")
             terminalreporter.write_sep("=", "TPF FUNCTION contract")
             for text, style in summary_lines(self.report, self._is_brief):
                 markup = {"light" if style == "dim" else style: True} if style else {}

@@ -28,6 +28,8 @@ def lost_in_stream(reply: Reply) -> str | None:
 def cause_lost(reply: Reply) -> str | None:
     """A 5xx that may well have been an honest refusal, before the framework lost its cause."""
     endpoint = reply.endpoint
+    if (thrown := reply.exception) and thrown.is_refusal is False:
+        return None
     if not (endpoint.is_orchestrator and _is_catch_all(reply) and reply.status):
         return lost_in_stream(reply)
     # The orchestrator's message quotes the status that the step gave.

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 
 from pytest_tpf.contract.shapes import ORCHESTRATOR, REFERENCE
 from pytest_tpf.errors import unknown_name
+from pytest_tpf.report.code_coverage import changed_lines, counts_of, share, total
 from pytest_tpf.report.coverage import (
     bare_target,
     difference,
@@ -17,7 +18,7 @@ from pytest_tpf.report.coverage import (
     speaks_for_build,
 )
 from pytest_tpf.report.grouping import Places
-from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report, Result, Verdict
+from pytest_tpf.report.model import BROKEN, JUDGED, CoveredLine, Outcome, Report, Result, Verdict
 from pytest_tpf.report.text import counted, some_of
 from pytest_tpf.report.verdict import applicable_checks, not_run, verdict
 from pytest_tpf.report.waivers import lapsed
@@ -42,6 +43,8 @@ class Policy:
     targets: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # The SHA-256 of the pipeline file that is being released.
     pipeline: str | None = None
+    # The percentage of the changed lines and their branches that calls must have reached.
+    min_changed_coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,8 @@ def decide(reports: Mapping[str, Report], policy: Policy, now: datetime.datetime
         objections += [f"{name} {fault}" for fault in faults]
     objections += _wrong_artifacts(everything, policy.artifacts)
     objections += _wrong_targets(reports, policy.targets)
+    if policy.min_changed_coverage is not None:
+        objections += _too_little_covered(everything, policy.min_changed_coverage)
     lacking: dict[str, list[str]] = defaultdict(list)
     for name, report in reports.items():
         for lack in _lacking_evidence(report, everything, policy, today):
@@ -84,6 +89,34 @@ def merged_results(reports: Sequence[Report], today: datetime.date) -> list[Resu
     """One result for each check, with the waivers that have expired by `today` taken off."""
     results = (result for report in reports for result in _evidence(report, reports, today))
     return _worst(results, _ACROSS_DEPLOYMENTS)
+
+
+def changed_code(reports: Sequence[Report]) -> dict[frozenset[str | None], list[CoveredLine]]:
+    """For each set of zips that was compared with an old build. Of its shards, the best for each line stands."""
+    builds: dict[frozenset[str | None], dict[tuple[str, int], CoveredLine]] = {}
+    for report in reports:
+        if report.coverage and report.coverage.is_compared:
+            best = builds.setdefault(frozenset(step.artifact_sha256 for step in report.steps), {})
+            for line in changed_lines(report.coverage):
+                other = best.get((line.path, line.line), line)
+                best[line.path, line.line] = max(line, other, key=lambda one: (one.ran, one.branches_taken))
+    return {zips: list(lines.values()) for zips, lines in builds.items()}
+
+
+def _too_little_covered(reports: Sequence[Report], minimum: float) -> Iterator[str]:
+    builds = changed_code(reports)
+    measured = {digest for zips in builds for digest in zips}
+    run_here = (
+        step for report in reports for step in report.steps if step.artifact_sha256 and not is_deployed(step)
+    )
+    if not builds or any(step.artifact_sha256 not in measured for step in run_here):
+        yield (
+            "--min-changed-coverage needs to know the changed lines of each zip. "
+            "Give it the report of a run with --tpf-target=. and --tpf-against=OLD_CHECKOUT that measured coverage."
+        )
+    for count in (total(counts_of(lines)) for lines in builds.values()):
+        if 100 * count.reached < minimum * count.total:
+            yield f"Only {share(count, 'changed lines and branches')} were reached, and the minimum is {minimum:g}%."
 
 
 def _evidence(report: Report, reports: Sequence[Report], today: datetime.date) -> list[Result]:

@@ -38,11 +38,13 @@ class Problem:
 
     @property
     def shown_cases(self) -> list[tuple[Result, Finding]]:
-        """The first stands for the rest, but for those about another field, or with another likely cause."""
+        """The first stands for the rest, but for those with another field, exception or likely cause."""
         firsts: dict[object, tuple[Result, Finding]] = {}
         for result, finding in self.cases:
             cause = _for_any_step(split_diagnosis(finding.got)[1], result.step)
-            firsts.setdefault(finding.pattern if finding.field else cause, (result, finding))
+            thrown = finding.exception if not self.fault else None
+            key = finding.pattern if finding.field else (cause, thrown and (thrown.type, thrown.at))
+            firsts.setdefault(key, (result, finding))
         return list(firsts.values())[:_MOST_SHOWN]
 
     @property
@@ -83,11 +85,11 @@ def problems(results: Iterable[Result], outcome: Outcome) -> list[Problem]:
     for result in results:
         if result.outcome is not outcome:
             continue
-        for fault_id in dict.fromkeys(finding.known_fault for finding in result.findings) or [None]:
-            key = (result.requirement, result.level, fault_id, waiver_terms(result))
-            problem = found.setdefault(key, Problem(_known_fault(fault_id)))
+        for fault in dict.fromkeys(map(_known_fault, result.findings)) or [None]:
+            key = (result.requirement, result.level, fault, waiver_terms(result))
+            problem = found.setdefault(key, Problem(fault))
             problem.results.append(result)
-            problem.cases += [(result, each) for each in result.findings if each.known_fault == fault_id]
+            problem.cases += [(result, each) for each in result.findings if _known_fault(each) == fault]
     order = {fault_id: index for index, fault_id in enumerate(KNOWN_FAULTS)}
     return sorted(found.values(), key=lambda each: order.get(each.fault.id, len(order)) if each.fault else -1)
 
@@ -184,7 +186,8 @@ def provenance(report: Report) -> dict[str, str]:
     }
 
 
-def _known_fault(fault_id: str | None) -> KnownFault | None:
-    if fault_id is None:
+def _known_fault(finding: Finding) -> KnownFault | None:
+    if (name := finding.known_fault) is None:
         return None
-    return KNOWN_FAULTS.get(fault_id) or KnownFault(fault_id, "Known to a later pytest-tpf.", "See its docs.")
+    fault = KNOWN_FAULTS.get(name) or KnownFault(name, "Known to a later pytest-tpf.", "See its docs.")
+    return fault.explained if finding.exception and finding.exception.is_refusal is not None else fault

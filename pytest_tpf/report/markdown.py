@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from pytest_tpf.report import code_coverage
 from pytest_tpf.report.grouping import (
     Places,
     Problem,
@@ -17,7 +18,7 @@ from pytest_tpf.report.grouping import (
 )
 from pytest_tpf.report.measures import figure_names, figures
 from pytest_tpf.report.model import Outcome, Report, Result
-from pytest_tpf.report.overview import known_warnings
+from pytest_tpf.report.overview import known_warnings, what_changed
 from pytest_tpf.report.redaction import clip
 from pytest_tpf.report.rows import finding_rows
 from pytest_tpf.report.text import cut, inert_command, some_of, visible
@@ -27,6 +28,7 @@ from pytest_tpf.report.verdict import explanation, tally
 _MAX_BYTES = 500_000
 _MAX_COMMAND = 4000
 _LONGEST_ROW = 400
+_MOST_LINES = 50
 
 
 def render_markdown(report: Report) -> str:
@@ -53,6 +55,8 @@ def _blocks(report: Report) -> Iterator[str]:
     yield f"## TPF verdict: {report.verdict.upper()}"
     yield f"**{tally(results)}**"
     yield from map(_prose, explanation(report))
+    yield from [_prose(f"Changed: {' '.join(changes)}")] if (changes := what_changed(report)) else []
+    yield from map(_prose, code_coverage.sentences(report.coverage))
     warned = problems(results, Outcome.WARNED)
     known = by_fault(problem for problem in warned if problem.is_tpfs_own)
     sections = {
@@ -60,6 +64,7 @@ def _blocks(report: Report) -> Iterator[str]:
         "Not judged": messages(Outcome.ERROR),
         "Missing from the sandbox": [*_needs(report)],
         "Warned": [_problem(problem, places) for problem in warned if not problem.is_tpfs_own],
+        code_coverage.UNREACHED: [*_unreached(report)],
         "TPF's own faults": [
             *([_prose(f"These are warnings. {known_warnings(report)}.")] if known else []),
             *(
@@ -99,6 +104,14 @@ def _needs(report: Report) -> Iterator[str]:
         yield "\n".join(f"    {visible(line)}" for line in report.needs.remedies.splitlines())
 
 
+def _unreached(report: Report) -> Iterator[str]:
+    if report.coverage and (lines := code_coverage.unreached_changes(report.coverage)):
+        yield _prose(code_coverage.advice(report.coverage))
+        rows = ((line.place, code_coverage.gap(line), line.text) for line in lines[:_MOST_LINES])
+        yield _table(["Line", "Not reached", "Code"], rows)
+        yield from ["The rest are in report.html."] if lines[_MOST_LINES:] else []
+
+
 def _title(problem: Problem, places: Places) -> str:
     return f"**{_prose(problem.first.requirement)}** on {_prose(places.names(problem.results))}"
 
@@ -120,7 +133,7 @@ def _problem(problem: Problem, places: Places) -> str:
     if finding.exchange and finding.exchange.again:
         command = inert_command(finding.exchange.again)
         lines.append(f"{'reproduce':<11}{command if len(command) <= _MAX_COMMAND else 'see report.html'}")
-    # No line can close the fence, since each starts with its label.
+    # No line can close the fence, since each starts with its label, or is indented.
     return "\n\n".join([*parts, "\n".join(["```text", *lines, "```"])])
 
 

@@ -41,6 +41,8 @@ class Exchange(Record):
     reply: str
     # A shell command that repeats the call.
     again: str
+    # A short one that does so from the report's folder, if the run has one.
+    replay: str = ""
     logs: str = ""
     # What the step did meanwhile, a line for each call to a dependency.
     dependency_calls: tuple[str, ...] = ()
@@ -54,6 +56,30 @@ class CallSummary(Record):
     step: str
     sent: str
     got: str
+
+
+class SourceLine(Record):
+    """A line of the team's code. `path` is from the root of its git repository, if it is in one."""
+
+    path: str
+    line: int
+    # Empty where the sources are not at hand.
+    text: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.path.rpartition('/')[2]}:{self.line}"
+
+
+class ExceptionRecord(Record):
+    """The root cause of the exception that a call logged."""
+
+    type: str
+    message: str
+    # The first frame in the team's own code.
+    at: SourceLine | None = None
+    # For a failure that TPF hid (K10): whether it would otherwise have been a 4xx, if that is known.
+    is_refusal: bool | None = None
 
 
 class Finding(Record):
@@ -75,6 +101,9 @@ class Finding(Record):
     fingerprint: str | None = None
     # What the calls that show it have in common.
     pattern: str = ""
+    # Of its last call: why it failed, and the lines that it ran which differ from the old build, the likeliest first.
+    exception: ExceptionRecord | None = None
+    changed_lines: tuple[SourceLine, ...] = ()
 
 
 class PlannedCheck(Record):
@@ -180,6 +209,41 @@ class StepRecord(Measures):
     dependencies: tuple[DependencyRecord, ...] = ()
 
 
+class Count(Record):
+    reached: int
+    total: int
+
+
+class CoveredLine(SourceLine):
+    ran: bool
+    branches: int = 0
+    branches_taken: int = 0
+    # Whether it differs from the old build.
+    is_changed: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        return self.ran and self.branches_taken == self.branches
+
+
+class FileCoverage(Record):
+    path: str
+    # The steps whose calls ran it; or else the one step whose zip holds it.
+    steps: tuple[str, ...] = ()
+    lines: Count
+    branches: Count
+    # The lines that changed, and those that were not reached in full.
+    listed: tuple[CoveredLine, ...] = ()
+
+
+class Coverage(Record):
+    """What JaCoCo saw of the team's own classes, in the zips that ran on the JDK."""
+
+    files: tuple[FileCoverage, ...]
+    # Whether the lines that differ from an old build are known.
+    is_compared: bool = False
+
+
 class PipelineRecord(Record):
     name: str
     source: str
@@ -216,6 +280,7 @@ class Report(Record):
     # What else a reader should know, such as a waiver that has expired.
     notes: tuple[str, ...] = ()
     needs: Needs | None = None
+    coverage: Coverage | None = None
     # SHA-256 of the recording that lies beside the report.
     recording_sha256: str | None = None
     # False if that recording holds no step's behaviour, or one that failed its comparison. No release is held to it.

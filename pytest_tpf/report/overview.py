@@ -1,10 +1,31 @@
-"""A few words each for what needs no action now: TPF's own warnings, and what was not seen."""
+"""A few words each for what changed, for TPF's own warnings, and for what was not seen."""
 
 from collections import Counter
 
+from pytest_tpf.report.code_coverage import changed_files, changed_lines
 from pytest_tpf.report.grouping import by_fault, problems, results_of
 from pytest_tpf.report.model import JUDGED, Outcome, Report
 from pytest_tpf.report.text import counted, some_of
+
+_MOST_CHANGES = 5
+
+
+def what_changed(report: Report) -> list[str]:
+    """A sentence for each difference from the old release. Nothing if it was not compared with one."""
+    compared = [one for one in report.results if one.suite == "release" and one.outcome in JUDGED]
+    said = dict.fromkeys(
+        finding.pattern + " (accepted)" * (result.outcome is Outcome.WAIVED)
+        for result in compared
+        for finding in result.findings
+        if finding.field and finding.pattern
+    )
+    differences = [*said][:_MOST_CHANGES] + [f"{len(said) - _MOST_CHANGES} more"] * (
+        len(said) > _MOST_CHANGES
+    )
+    if compared and all(one.outcome is Outcome.PASSED for one in compared):
+        differences = ["No difference from the old release was seen"]
+    code = [changed_files(report.coverage)] if report.coverage and changed_lines(report.coverage) else []
+    return [f"{text}." for text in (*code, *differences)]
 
 
 def known_warnings(report: Report) -> str:

@@ -4,11 +4,11 @@ import functools
 import math
 from typing import TYPE_CHECKING
 
-from pytest_tpf.report import grouping, measures, overview
+from pytest_tpf.report import code_coverage, grouping, measures, overview
 from pytest_tpf.report.grid import grids_of
 from pytest_tpf.report.model import Outcome, Report, StepRecord
 from pytest_tpf.report.picture import picture_of
-from pytest_tpf.report.rows import closing_rows, finding_rows
+from pytest_tpf.report.rows import closing_rows, code_rows, finding_rows
 from pytest_tpf.report.text import counted, inert_command, some_of, visible_lines
 from pytest_tpf.report.verdict import explanation, tally
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # Of one finding. Each has its request and reply, and a fault of TPF's has a dozen for every step.
 _MOST_CASES = 40
+# Of one source file.
+_MOST_LINES = 200
 # Each outcome has a sign as well as a colour.
 _SIGNS = {
     "passed": ("✓", "passed"),
@@ -50,6 +52,9 @@ def _template() -> "jinja2.Template":
     environment.globals.update(
         signs=_SIGNS,
         most_cases=_MOST_CASES,
+        most_lines=_MOST_LINES,
+        code=code_coverage,
+        code_rows=code_rows,
         grouping=grouping,
         measures=measures,
         overview=overview,

@@ -1,11 +1,12 @@
 """A finding as labelled rows, the same in every format."""
 
-from pytest_tpf.report.model import Finding
+from pytest_tpf.report.model import Finding, SourceLine
 from pytest_tpf.report.text import counted, cut, split_diagnosis, visible
 
 LIKELY_CAUSE = "cause"
 _FIRST_CALLS, _LAST_CALLS = 3, 4
 _EARLIER_CALL = 104
+_MOST_CHANGED_LINES = 3
 
 
 def finding_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
@@ -21,7 +22,28 @@ def closing_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     is_said = finding.calls[1:] and got.rstrip(".") == finding.calls[-1].got
     before, after = ("old", "new") if finding.field else ("expected", "got")
     rows = [(before, cut(finding.expected, limit)), (after, "" if is_said else cut(got, limit))]
-    return [row for row in [*rows, (LIKELY_CAUSE, visible(diagnosis))] if row[1]]
+    rows += [*code_rows(finding, limit), (LIKELY_CAUSE, visible(diagnosis))]
+    return [row for row in rows if row[1]]
+
+
+def code_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
+    """Where to look in the team's code. A row with no label goes on from the one before."""
+    rows = []
+    if thrown := finding.exception:
+        name = thrown.type.rpartition(".")[2] + (f" at {thrown.at.place}" if thrown.at else "")
+        rows.append(("exception", ": ".join(filter(None, (name, thrown.message)))))
+        is_below = thrown.at in shown_changes(finding)[:1]
+        rows += [("source", thrown.at.text)] if thrown.at and thrown.at.text and not is_below else []
+    changes = [f"{line.place}  {line.text}".strip() for line in shown_changes(finding)]
+    if len(more := changes[_MOST_CHANGED_LINES:]) > 1:
+        changes[_MOST_CHANGED_LINES:] = [f"and {len(more)} more changed lines"]
+    rows += [("" if index else "new code", text) for index, text in enumerate(changes)]
+    return [(name, cut(text, limit)) for name, text in rows]
+
+
+def shown_changes(finding: Finding) -> tuple[SourceLine, ...]:
+    """They may explain a difference or a crash. Of any other finding they say little."""
+    return finding.changed_lines if (finding.field or finding.exception) and not finding.known_fault else ()
 
 
 def _call_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:

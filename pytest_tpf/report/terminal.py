@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from pytest_tpf.contract.known_faults import KnownFault
+from pytest_tpf.report import code_coverage
 from pytest_tpf.report.grouping import (
     Places,
     Problem,
@@ -16,7 +18,15 @@ from pytest_tpf.report.grouping import (
     steps_not_called,
 )
 from pytest_tpf.report.measures import figures
-from pytest_tpf.report.model import Exchange, Finding, Outcome, Report, Result, StepRecord, Verdict
+from pytest_tpf.report.model import (
+    CoveredLine,
+    Finding,
+    Outcome,
+    Report,
+    Result,
+    StepRecord,
+    Verdict,
+)
 from pytest_tpf.report.overview import hidden_causes, known_warnings, not_seen
 from pytest_tpf.report.rows import LIKELY_CAUSE, finding_rows
 from pytest_tpf.report.text import counted, cut, inert, inert_command, visible_lines
@@ -41,15 +51,35 @@ _WIDTH = 120
 _ROW = 108
 _LONG_ROW = 400
 _LOG_LINES = 12
+_MOST_UNREACHED = 8
+_FOR_A_COMMAND = "run with -v for a curl line, or with --tpf-report=DIR for a short command"
 
 
 def summary_lines(report: Report, brief: bool = False) -> list[Line]:
     """`brief` keeps to what the team must act on, and has a line each for the rest."""
-    lines = [*(_brief_lines(report) if brief else _whole_lines(report)), *_needs(report)]
-    for remark in [*(f"Note: {note}" for note in report.notes), *explanation(report)]:
+    lines = [
+        *_unreached(report, brief),
+        *(_brief_lines(report) if brief else _whole_lines(report)),
+        *_needs(report),
+    ]
+    notes = [f"Note: {note}" for note in report.notes]
+    for remark in [*notes, *code_coverage.sentences(report.coverage), *explanation(report)]:
         lines += paragraph(remark)
     verdict = f"TPF verdict: {report.verdict.upper()} ({tally(report.results)})"
     return made_inert([*lines, Line(verdict, VERDICT_STYLES[report.verdict])])
+
+
+def _unreached(report: Report, brief: bool) -> Iterator[Line]:
+    if report.coverage and (lines := code_coverage.unreached_changes(report.coverage)):
+        yield from unreached_lines(lines, _MOST_UNREACHED if brief else len(lines))
+        yield from [*paragraph(code_coverage.advice(report.coverage), "  "), BLANK]
+
+
+def unreached_lines(lines: list[CoveredLine], most: int = _MOST_UNREACHED) -> Iterator[Line]:
+    yield Line(f"WARNING {code_coverage.UNREACHED}", "yellow")
+    for line in lines[:most]:
+        yield Line(cut(f"  {line.place}  {code_coverage.gap(line)}:  {line.text}".rstrip(": "), 160))
+    yield from [Line(f"  and {len(lines) - most} more")] if lines[most:] else []
 
 
 def _needs(report: Report) -> Iterator[Line]:
@@ -88,7 +118,7 @@ def _step_lines(step: StepRecord, places: Places) -> Iterator[Line]:
 def _brief_lines(report: Report) -> Iterator[Line]:
     results, places = report.results, Places.of(report)
     warned, failed = problems(results, Outcome.WARNED), problems(results, Outcome.FAILED)
-    explained: set[str] = set()
+    explained: set[KnownFault] = set()
     if report.strict:
         yield from _unverified(results, places)
     failing = [each for each in [*warned, *failed] if each.first.outcome in failing_outcomes(report.strict)]
@@ -98,11 +128,11 @@ def _brief_lines(report: Report) -> Iterator[Line]:
     yield from [BLANK] if known else []
     for problem in warned:
         if not problem.fault or (report.strict and not problem.is_tpfs_own):
-            yield from _block(problem, places, explained)
-    yield from _errors(results, places)
+            yield from _block(problem, places, explained, brief=True)
+    yield from _errors(results, places, brief=True)
     for problem in failed:
         if not problem.is_tpfs_own:
-            yield from _block(problem, places, explained)
+            yield from _block(problem, places, explained, brief=True)
     yield from _waived(results, places)
     if not report.strict:
         yield from (line for remark in hidden_causes(report) for line in paragraph(remark, style="yellow"))
@@ -124,7 +154,7 @@ def problem_lines(result: Result) -> list[Line]:
 def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
     """A block for everything that did not pass, each followed by a blank line."""
     results = list(results)
-    explained: set[str] = set()
+    explained: set[KnownFault] = set()
     yield from _unverified(results, places)
     if waived := [*_waived(results, places)]:
         yield from [*waived, BLANK]
@@ -150,13 +180,13 @@ def _waived(results: Iterable[Result], places: Places) -> Iterator[Line]:
         yield from paragraph(terms, "  ", "dim")
 
 
-def _errors(results: Iterable[Result], places: Places) -> Iterator[Line]:
+def _errors(results: Iterable[Result], places: Places, brief: bool = False) -> Iterator[Line]:
     for message, group in by_message(results, Outcome.ERROR).items():
         yield Line(f"ERROR {places.checks(group)}", "red")
         yield from paragraph(message, "  ")
         if case := first_case(group):
             yield from _evidence(case[1], _LONG_ROW)
-            yield from _repeat(case[1].exchange, with_logs=True)
+            yield from _repeat(case[1], with_logs=True, brief=brief)
         yield BLANK
 
 
@@ -190,7 +220,9 @@ def _label(name: str) -> str:
     return f"  {name:<11}"
 
 
-def _block(problem: Problem, places: Places, explained: set[str]) -> Iterator[Line]:
+def _block(
+    problem: Problem, places: Places, explained: set[KnownFault], brief: bool = False
+) -> Iterator[Line]:
     result = problem.first
     yield _heading(problem, places)
     yield from paragraph(result.sentence, "  ", "bold")
@@ -206,15 +238,15 @@ def _block(problem: Problem, places: Places, explained: set[str]) -> Iterator[Li
     else:
         yield from paragraph(result.message, "  ")
     yield from _blame(problem, explained)
-    exchange = next((finding.exchange for _, finding in problem.cases if finding.exchange), None)
-    yield from _repeat(exchange, with_logs=result.outcome is Outcome.FAILED and not problem.is_tpfs_own)
+    if first := next((finding for _, finding in problem.cases if finding.exchange), None):
+        yield from _repeat(first, result.outcome is Outcome.FAILED and not problem.is_tpfs_own, brief)
     if result.test and not problem.fault:
         yield Line(f"{_label('test')}{result.test}  (line {result.location.rpartition(':')[2]})", "dim")
     yield BLANK
 
 
 def finding_text(finding: Finding) -> str:
-    lines = [*_evidence(finding, _LONG_ROW), *_repeat(finding.exchange, with_logs=False)]
+    lines = [*_evidence(finding, _LONG_ROW), *_repeat(finding, with_logs=False)]
     return "\n".join(line.text.strip() for line in made_inert(lines))
 
 
@@ -223,25 +255,29 @@ def _evidence(finding: Finding, limit: int) -> Iterator[Line]:
         yield from paragraph(text, _label(name)) if name == LIKELY_CAUSE else [Line(_label(name) + text)]
 
 
-def _repeat(exchange: Exchange | None, with_logs: bool) -> Iterator[Line]:
+def _repeat(finding: Finding, with_logs: bool, brief: bool = False) -> Iterator[Line]:
+    exchange = finding.exchange
     if exchange and with_logs:
         for index, line in enumerate(exchange.dependency_calls):
             yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
-        for index, line in enumerate(visible_lines(exchange.logs).splitlines()[-_LOG_LINES:]):
+        logs = "" if brief and finding.exception else exchange.logs
+        for index, line in enumerate(visible_lines(logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {cut(line, 200)}", "dim")
     if exchange and exchange.again:
-        yield Line(_label("reproduce") + inert_command(exchange.again), "dim")
+        is_long = brief and len(exchange.again) > _ROW
+        command = inert_command(exchange.replay or _FOR_A_COMMAND if is_long else exchange.again)
+        yield Line(_label("reproduce") + command, "dim")
 
 
-def _blame(problem: Problem, explained: set[str]) -> Iterator[Line]:
+def _blame(problem: Problem, explained: set[KnownFault]) -> Iterator[Line]:
     fault = problem.fault
     if fault is None:
         if not problem.is_change:
             yield Line(_label("fault") + "this deployment's: it matches no known fault of TPF")
         yield from paragraph(problem.first.fix, _label("fix"))
-    elif fault.id in explained:
+    elif fault in explained:
         yield Line(_label("fault") + f"{fault.blame}, as above")
     else:
-        explained.add(fault.id)
+        explained.add(fault)
         yield from paragraph(f"{fault.blame}: {fault.summary}", _label("fault"))
         yield from paragraph(fault.workaround, _label("workaround"))

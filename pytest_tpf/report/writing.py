@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 
-RECORDING = "recording.json.gz"
+RECORDING, COVERAGE = "recording.json.gz", "jacoco.xml"
 # The last run that recorded a step is kept under these names, until another has.
 PREVIOUS_REPORT, PREVIOUS_RECORDING = "previous-report.json", "previous-recording.json.gz"
 # How its JSON starts.
@@ -73,7 +73,13 @@ def _is_our_recording(path: Path) -> bool:
         return False
 
 
-_IS_OURS = {RECORDING: _is_our_recording, PREVIOUS_RECORDING: _is_our_recording}
+def _is_our_coverage(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return b'<report name="pytest-tpf">' in file.read(300)
+    return False
+
+
+_IS_OURS = {RECORDING: _is_our_recording, PREVIOUS_RECORDING: _is_our_recording, COVERAGE: _is_our_coverage}
 _IS_OURS |= {PREVIOUS_REPORT: _FORMATS[-1].wrote} | {each.name: each.wrote for each in _FORMATS}
 
 
@@ -99,7 +105,7 @@ def remove_reports(folder: Path) -> None:
     """Remove an earlier run's verdict, so that its pass cannot outlive a run that dies. Its recording stays."""
     try:
         ours = _ours_in(folder)
-        stale = [each.name for each in reversed(_FORMATS)]
+        stale = [*(each.name for each in reversed(_FORMATS)), COVERAGE]
         if {FILE_NAME, RECORDING} <= ours and not _is_baseline(folder / FILE_NAME):
             stale.append(RECORDING)
         elif {FILE_NAME, RECORDING} <= ours:
@@ -132,7 +138,9 @@ def clear_reports(folder: Path) -> None:
         )
 
 
-def write_reports(report: Report, folder: Path, recording: bytes | None = None) -> None:
+def write_reports(
+    report: Report, folder: Path, recording: bytes | None = None, jacoco_xml: bytes = b""
+) -> None:
     clear_reports(folder)
     previous = folder / PREVIOUS_RECORDING
     if (folder / PREVIOUS_REPORT).exists() and (folder / RECORDING).exists() and not previous.exists():
@@ -140,6 +148,8 @@ def write_reports(report: Report, folder: Path, recording: bytes | None = None) 
     if recording:
         replace_file(folder / RECORDING, recording)
         report = report.model_copy(update={"recording_sha256": hashlib.sha256(recording).hexdigest()})
+    if jacoco_xml:
+        replace_file(folder / COVERAGE, jacoco_xml)
     for each in _FORMATS:
         replace_file(folder / each.name, each.render(report).encode())
     if recording and report.is_baseline:

@@ -71,6 +71,8 @@ class Target(ABC):
     has_credentials = False
     # Whether an ALB is in front. Unless it has multi-value headers, only the last of a repeated header arrives.
     drops_repeated_headers = False
+    # Whether each response has its own call's `log`.
+    has_call_logs = False
     # Whether `fresh_instance` works.
     has_fresh_instances = False
     # Whether the run can do without it, so that it is started only when a check needs it.

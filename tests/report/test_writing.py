@@ -166,7 +166,7 @@ def test_hostile_text_stays_text_in_markdown():
     page = MarkdownIt("commonmark").enable("table").render(render_markdown(run))
     ours = {"h2", "h3", "p", "strong", "ul", "li", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<([\w!]+)", page)) == ours
-    assert page.count("<td>") == 6 + 2 * 3
+    assert page.count("<td>") == 6 + 2 * 3 + 3
     assert "@" not in re.sub(r"<code.*?</code>", "", page, flags=re.DOTALL)
     assert page.partition("<h3>Notes")[2].partition("<h3>")[0].count("<li>") == len(starts)
 

@@ -7,7 +7,12 @@ from pytest_tpf.contract.shapes import Shape, WireName
 from pytest_tpf.report.model import (
     BROKEN,
     CallSummary,
+    Count,
+    Coverage,
+    CoveredLine,
+    ExceptionRecord,
     Exchange,
+    FileCoverage,
     Finding,
     Latency,
     Outcome,
@@ -15,6 +20,7 @@ from pytest_tpf.report.model import (
     PlannedCheck,
     Report,
     Result,
+    SourceLine,
     StepRecord,
 )
 from pytest_tpf.report.verdict import verdict
@@ -35,6 +41,26 @@ def finding(sent="the body {", fault=None, **changes):
     )
     fields = {"sent": sent, "expected": "400", "got": "500 text/plain", "exchange": exchange}
     return Finding(known_fault=fault, **fields | changes)
+
+
+def source(number, path="price/src/Prices.java", text=None):
+    return SourceLine(path=path, line=number, text=text or f"return {number};")
+
+
+def line(number, **facts):
+    """A changed line, and how much of it ran."""
+    return CoveredLine(**dict(source(number)) | facts, is_changed=True)
+
+
+def exception(number=64, type="java.lang.NullPointerException", **changes):
+    return ExceptionRecord(**{"type": type, "message": "no sku", "at": source(number)} | changes)
+
+
+def coverage(*lines, is_compared=True, path="price/src/Prices.java", steps=("price",)):
+    counts = {"lines": Count(reached=999, total=1000), "branches": Count(reached=3, total=4)}
+    return Coverage(
+        files=[FileCoverage(path=path, steps=steps, listed=lines, **counts)], is_compared=is_compared
+    )
 
 
 def result(outcome="passed", requirement="errors.malformed", step="price", wire="rest", **changes):
@@ -90,6 +116,8 @@ def hostile_report():
     bad = Finding(sent=HOSTILE, expected=HOSTILE, got=f"That is usually {HOSTILE}", exchange=exchange)
     calls = [CallSummary(id=HOSTILE, step=name, sent=HOSTILE, got=HOSTILE) for name in (HOSTILE, "idle")]
     others = [finding(HOSTILE * 2, calls=calls), finding(field=HOSTILE, pattern=HOSTILE, expected=HOSTILE)]
+    at = source(1, HOSTILE, HOSTILE)
+    others += [finding(exception=exception(type=HOSTILE, message=HOSTILE, at=at), changed_lines=[at])]
     texts = {"message": HOSTILE, "sentence": HOSTILE, "fix": HOSTILE, "waiver": HOSTILE}
     return report(
         *(
@@ -97,6 +125,7 @@ def hostile_report():
             for outcome in Outcome
         ),
         stopped=HOSTILE,
+        coverage=coverage(line(1, path=HOSTILE, text=HOSTILE, ran=False), path=HOSTILE, steps=[HOSTILE]),
         notes=[HOSTILE, "word " * 22 + "::error::wrapped " * 20],
         pipeline=PipelineRecord(name=HOSTILE, source=HOSTILE),
         steps=[

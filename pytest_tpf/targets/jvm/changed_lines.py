@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import TypeAlias
 
-from pytest_tpf.targets.code import Changes, Code, Line, SourceFile, Version
+from pytest_tpf.contract.code import Line, SourceFile
+from pytest_tpf.targets.code import Changes, Code, Version
 from pytest_tpf.targets.execution_data import probe
 from pytest_tpf.targets.jvm.jacoco import Analysis, analyse
 

@@ -15,7 +15,9 @@ from pytest_tpf.errors import SetupError
 
 _TOKEN_BYTES = 16
 _HEAD = struct.Struct(">BII")
+_CALL, _LINEAGE = 0, 1
 _POLL_SECONDS = 0.1
+_SECONDS_TO_LOAD = 10
 _SECONDS_TO_STOP = 3
 _CHUNK_BYTES = 1024 * 1024
 
@@ -86,11 +88,18 @@ class Instance:
 
     def call(self, event: bytes, timeout: float, most_bytes: int, failing_class: str) -> Answered:
         """An answer is cut after `most_bytes`."""
-        deadline, name = time.monotonic() + timeout, failing_class.encode()
-        head = struct.pack(f">II{len(name)}sI", int(timeout * 1000), len(name), name, len(event))
+        rest = struct.pack(">II", int(timeout * 1000), len(event)) + event
+        return self._ask(_CALL, failing_class.encode(), rest, timeout, most_bytes)
+
+    def lineage(self, class_name: str) -> Answered:
+        """The names of a class and its superclasses, with spaces between."""
+        return self._ask(_LINEAGE, class_name.encode(), b"", _SECONDS_TO_LOAD, _CHUNK_BYTES)
+
+    def _ask(self, request: int, name: bytes, rest: bytes, timeout: float, most_bytes: int) -> Answered:
+        deadline = time.monotonic() + timeout
         try:
             self._socket.settimeout(timeout)
-            self._socket.sendall(head + event)
+            self._socket.sendall(struct.pack(">BI", request, len(name)) + name + rest)
         except TimeoutError:
             raise
         except OSError:

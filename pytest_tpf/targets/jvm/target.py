@@ -34,6 +34,7 @@ from pytest_tpf.targets.event_target import (
     serve_line,
     threw,
 )
+from pytest_tpf.targets.jvm.failures import thrown_in
 from pytest_tpf.targets.jvm.instance import Answer, Exited, Instance
 from pytest_tpf.targets.jvm.jdk import find_jdk
 from pytest_tpf.targets.jvm.log_file import LogFile
@@ -46,6 +47,7 @@ class JvmTarget(InvokedTarget):
 
     one_at_a_time = True
     has_fresh_instances = True
+    has_call_logs = True
     _handler_class = STREAM_HANDLER
 
     def __init__(self, spec: str, options: TargetOptions, first: "JvmTarget | None" = None) -> None:
@@ -105,6 +107,8 @@ class JvmTarget(InvokedTarget):
             self._failing_class = (step and self._artifact and self._artifact.resource_of(step)) or ""
             started = time.monotonic()
             response = super().send(request, timeout)
+            if self.code and (thrown := thrown_in(response, self.code, self._lineage)):
+                response = replace(response, exception=thrown)
         has_failed = response.status >= 500 or response.origin is Origin.FUNCTION_ERROR
         is_explained = any(call.missing for call in response.dependency_calls or ())
         if has_failed and not is_explained and self._sandbox.was_starting_since(started):
@@ -148,6 +152,16 @@ class JvmTarget(InvokedTarget):
             returned(body or b"null") if kind is Answer.RETURNED else threw(body, function_error(body) or "")
         )
         return replace(response, coverage=self._recorded(data))
+
+    def _lineage(self, class_name: str) -> list[str]:
+        assert self._instance
+        try:
+            _, names, data = self._instance.lineage(class_name)
+        except (Exited, TimeoutError):
+            self._instance.stop()
+            return []
+        self._recorded(data)
+        return names.decode().split()
 
     def _recorded(self, execution_data: bytes) -> frozenset[int]:
         return self.code.record(execution_data) if self.code else frozenset()

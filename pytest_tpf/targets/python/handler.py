@@ -59,6 +59,7 @@ class HandlerTarget(InvokedTarget):
     """A handler that is already imported. Lambda never runs two calls at once in one process, nor does this."""
 
     one_at_a_time = True
+    has_call_logs = True
 
     def __init__(
         self,
@@ -86,7 +87,9 @@ class HandlerTarget(InvokedTarget):
             try:
                 response = self._run(partial(self._call, event, context, log), timeout, log)
             except StillRunning:
-                raise TimedOut(f"the handler did not return within {timeout:g} s") from None
+                timed_out = TimedOut(f"the handler did not return within {timeout:g} s")
+                timed_out.log = log.text
+                raise timed_out from None
         return replace(response, log=log.text)
 
     def fresh_instance(self) -> "HandlerTarget":

@@ -61,3 +61,14 @@ def plain_zip(tmp_path_factory):
 def checkout(tmp_path_factory):
     """A copy of ./checkout, built by Maven."""
     return built(shutil.copytree(HERE / "checkout", tmp_path_factory.mktemp("built") / "checkout"))
+
+
+@pytest.fixture(scope="session")
+def labels(tmp_path_factory):
+    """./stream, built by Maven with the POM of ./function."""
+    folder = tmp_path_factory.mktemp("built") / "labels"
+    sources = shutil.copytree(HERE / "stream", folder / "src/main/java/org/example/labels")
+    (sources / "pipeline.yaml").rename(folder / "pipeline.yaml")
+    (folder / "src/main/resources").mkdir()
+    shutil.copy(HERE / "function/pom.xml", folder)
+    return built(folder)
