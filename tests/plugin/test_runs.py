@@ -11,7 +11,7 @@ import pytest
 
 from pytest_tpf.contract.headers import RETRY_ATTEMPT
 from pytest_tpf.contract.messages import header
-from support.running import REFERENCE, SMALL, environment, pytest_command, run, run_pytest
+from support.running import REFERENCE, SMALL, environment, pytest_command, run, run_pytest, run_tool
 from support.serving import PIPELINE, ROUTES, reference_app, serving
 
 FAULTY = ("--tpf-target=reference:ignores-deadline", *SMALL)
@@ -26,12 +26,15 @@ def test_the_first_run_needs_nothing_and_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_fault_that_steps_share_is_said_once_with_a_curl_line_that_repeats_it(run_here, folder):
+def test_a_fault_that_steps_share_is_said_once_with_commands_that_repeat_it(run_here, folder):
     with serving(reference_app("ignores-deadline")) as server:
         done = run_here(f"--tpf-target={server.url}", "--tpf-depth=quick", REPORT)
         (block,) = re.findall(r"FAILED deadlines.expired \[(.*)\]  MUST\n((?:  .*\n)+)", done.output)
-        curl = re.search(r"reproduce +(curl .*)", block[1])[1]
+        replayed = run_tool(folder, *re.search(r"reproduce +pytest-tpf (replay .*)", block[1])[1].split())
+        curl = done.results("failed")[0]["findings"][0]["exchange"]["again"]
         again = run(folder, ["bash", "-c", curl])
+    assert "It still happens" in replayed.output
+    assert curl.startswith("curl ")
     assert done.exit_code == 1
     assert done.report["verdict"] == "fail"
     assert block[0] == "split-order, route-parcels, build-manifest, issue-invoice, orchestrator"
