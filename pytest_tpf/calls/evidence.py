@@ -13,6 +13,7 @@ from pytest_tpf.calls.source_lines import changed_lines_run, exception_record, s
 from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.messages import Headers, Request, Response
+from pytest_tpf.contract.shapes import ORCHESTRATOR
 from pytest_tpf.report.model import CallSummary, Exchange, Finding
 from pytest_tpf.report.redaction import MASK, Redactor, clip
 from pytest_tpf.report.text import split_diagnosis
@@ -62,9 +63,15 @@ class Evidence:
         ]
         assert finding.exchange
         replay = self._replay(last.recorded.case.id)
+        is_witnessed = last.step.name == ORCHESTRATOR and self._function.run.has_witness
+        is_replayable = not (is_witnessed or last.call.staged)
         made = tuple(_dependency_lines(last.recorded.dependency_calls, redactor))
         exchange = finding.exchange.model_copy(
-            update={"again": curl or replay or _NO_REPLAY, "replay": replay, "dependency_calls": made}
+            update={
+                "again": curl or replay or _NO_REPLAY,
+                "replay": replay * is_replayable,
+                "dependency_calls": made,
+            }
         )
         update = {"calls": tuple(calls), "exchange": exchange}
         return finding.model_copy(update=update | self._in_source(last, partial(_shown, redactor)))

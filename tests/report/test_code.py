@@ -97,7 +97,7 @@ def test_k10_is_tpfs_own_once_the_exception_shows_a_refusal(is_refusal, blame):
 
 
 @pytest.mark.parametrize(
-    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "run with -v for a curl line")]
+    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "a long curl line, which -v")]
 )
 def test_a_long_curl_line_is_left_to_the_page_and_the_whole_summary(replay, short):
     curl = f"curl {'x' * 200}"
