@@ -69,6 +69,8 @@ class Depth(StrEnum):
 
 # About how many calls go to the thresholds and boundaries of one step's logic.
 EXPLORATION_CALLS = {Depth.QUICK: 40, Depth.STANDARD: 200, Depth.DEEP: 1200}
+# The most that follow its coverage, in the sandbox.
+GUIDED_CALLS = {Depth.QUICK: 200, Depth.STANDARD: 2000, Depth.DEEP: 20_000}
 
 
 class Section(BaseModel):
@@ -380,6 +382,9 @@ class Settings(Section):
     max_calls: PositiveInt | None = None
     """The cap on calls. Reaching it makes the run incomplete. Calls that AWS says it throttled, and those that
     an orchestrator makes, do not count. Default: it grows with the steps and the depth, and is printed at the start."""
+    explore_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 60
+    """The longest that a step is sent [inputs from its own code](inputs.md). It stops sooner once its coverage no
+    longer grows."""
     concurrency: Annotated[int, Field(ge=1, le=64)] = 8
     """The most calls in flight."""
     max_stream_items: Annotated[int, Field(ge=4, le=100_000)] = 1000

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 
 from benchmarks.mutations.catalog import SAMPLE_SIZE, Mutant, Rules, all_rules
-from benchmarks.mutations.judging import compare_releases
+from benchmarks.mutations.judging import compare_releases, verdict_of
 from pytest_tpf.report.model import Report
 
 _WIDEST = 300
@@ -58,9 +58,9 @@ def _unchanged_passes(rules: Rules, options: argparse.Namespace) -> bool:
     report = compare_releases(
         rules.pipeline, rules.pipeline, "*", recorded=options.recorded, seed=options.seed
     )
-    print(f"{_verdict(report):10} {rules.name}, unchanged", flush=True)
+    print(f"{verdict_of(report):10} {rules.name}, unchanged", flush=True)
     _print_findings(report)
-    return _verdict(report) == "passed"
+    return verdict_of(report) == "passed"
 
 
 def _stops(rules: Rules, mutant: Mutant, options: argparse.Namespace) -> bool:
@@ -68,18 +68,10 @@ def _stops(rules: Rules, mutant: Mutant, options: argparse.Namespace) -> bool:
     report = compare_releases(
         rules.pipeline, mutant.pipeline, step, recorded=options.recorded, seed=options.seed
     )
-    _print_slip(f"{_verdict(report):10} {report.calls:4} calls  ", rules, mutant, options.verbose)
+    _print_slip(f"{verdict_of(report):10} {report.calls:4} calls  ", rules, mutant, options.verbose)
     if options.verbose:
         _print_findings(report)
-    return _verdict(report) == "stopped"
-
-
-def _verdict(report: Report) -> str:
-    """From the results that ran: the report's own verdict is incomplete, since most suites are left out."""
-    outcomes = {result.outcome.value for result in report.results}
-    if "failed" in outcomes:
-        return "stopped"
-    return "incomplete" if "error" in outcomes or not outcomes & {"passed", "warned"} else "passed"
+    return verdict_of(report) == "stopped"
 
 
 def _label(rules: Rules, mutant: Mutant) -> str:

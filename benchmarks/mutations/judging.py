@@ -26,3 +26,11 @@ def compare_releases(
                 return run(old_server.url)
             keep_recording(old_server.url, folder / "last", folder=folder, steps_named=step, **settings)
         return run(str(folder / "last"))
+
+
+def verdict_of(report: Report) -> str:
+    """From the results that ran: the report's own verdict is incomplete, since most suites are left out."""
+    outcomes = {result.outcome.value for result in report.results}
+    if "failed" in outcomes:
+        return "stopped"
+    return "incomplete" if "error" in outcomes or not outcomes & {"passed", "warned"} else "passed"

@@ -175,6 +175,12 @@ class Member(_Attributed):
         return self._text("Signature") or self.descriptor
 
     @property
+    def value(self) -> Constant | None:
+        """That of a constant field."""
+        data = self._attributes.get("ConstantValue")
+        return self._pool.constant(_Reader(data).number()) if data else None
+
+    @property
     def code(self) -> bytes:
         reader = _Reader(self._attributes.get("Code", bytes(8)))
         return reader.counted("4xI")

@@ -7,6 +7,7 @@ from pytest_tpf.calls.effects import EffectBudget
 from pytest_tpf.calls.limits import CallLimits
 from pytest_tpf.calls.log import CallLog
 from pytest_tpf.calls.reply import RawReply
+from pytest_tpf.generate.dictionary import Dictionary
 from pytest_tpf.generate.ids import Tracers
 from pytest_tpf.pool import Pool
 from pytest_tpf.sandbox.recorder import Recorder
@@ -35,6 +36,8 @@ class Run:
         self.listening: Recorder | None = None
         self.has_witness = False
         self.tracers = Tracers()
+        # For each step whose zip is at hand.
+        self.dictionaries: dict[str, Dictionary] = {}
         self.effect_budgets: dict[str, EffectBudget] = {}
         self._numbers = itertools.count(1)
 

@@ -1,5 +1,6 @@
 """Sends a step the inputs that reach its logic. The laws, the recording and the comparison all read the answers."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pytest_tpf.contract.jsonvalue import Json, walk
 from pytest_tpf.core.behaviour import Behaviour, Sample
 from pytest_tpf.core.diff import diff
 from pytest_tpf.core.edge_inputs import empty_inputs, long_lists, short_streams, tricky_inputs
+from pytest_tpf.core.guided_search import GuidedSearch, content_of
 from pytest_tpf.core.learning import StepModel, learnt, space_of
 from pytest_tpf.core.packing import is_taken
 from pytest_tpf.core.real_outputs import inputs_from, most_varied, producers_of, traits_of
@@ -26,12 +28,14 @@ from pytest_tpf.generate.ids import TRACER
 from pytest_tpf.generate.ordinary_values import is_fit
 from pytest_tpf.generate.tricky_values import LONG_TEXTS
 from pytest_tpf.pipeline.types import DISCRIMINATOR
-from pytest_tpf.settings import EXPLORATION_CALLS
+from pytest_tpf.settings import EXPLORATION_CALLS, GUIDED_CALLS
 
 _BATCH = 16
 _LARGEST_NUMBER, _LONGEST_LIST, _LONGEST_TEXT = 10**6, 130, 2000
 _MOST_CONSTANTS, _MOST_GAPS = 12, 40
 _MOST_IDS, _CALLS_OF_A_HISTORY = 5, 4
+# Under a cap that the user has set, the other checks need most of the calls.
+_SHARE_OF_A_CAP = 8
 # A reply of this size costs as much of the budget as one more call.
 _BYTES_WORTH_A_CALL = 200_000
 
@@ -155,6 +159,33 @@ def _follow(model: StepModel, lines: list[Line], budget: int) -> list[Reply | No
     return made
 
 
+@shared
+def guided(step: Endpoint) -> GuidedSearch | None:
+    """The values of its own code and data; and where its coverage shows, whatever leads further."""
+    model, settings = learnt(step), step.run.settings
+    if not (goes_deep(step) and model.space.dictionary):
+        return None
+    cases = (case.reply for case in (*empty_inputs(step), *tricky_inputs(step)))
+    known = [*model.samples, step.accepted_reply, *thresholds(step), *cases]
+    search = GuidedSearch(model, known)
+    calls = GUIDED_CALLS[settings.depth] if settings.is_confined(step.name) else _share(step, 60)
+    if settings.max_calls:
+        calls = min(calls, settings.max_calls // (_SHARE_OF_A_CAP * len(step.pipeline_steps or [step])))
+    started = time.monotonic()
+    search.run(calls, settings.explore_seconds)
+    if search.has_more and time.monotonic() - started > settings.explore_seconds > 0:
+        step.run.notes.append(
+            f"{step.label} was still being explored after {settings.explore_seconds:g} s. "
+            "For more of its branches, raise explore_seconds."
+        )
+    return search
+
+
+def _guided_replies(step: Endpoint, only_kept: bool = False) -> list[Reply]:
+    search = guided(step)
+    return [] if search is None else search.kept if only_kept else search.replies
+
+
 def everyday_replies(step: Endpoint) -> list[Reply]:
     """Its successes for the inputs that any team would call ordinary."""
     with suppress(Unverified):
@@ -174,9 +205,8 @@ def links(step: Endpoint) -> list[Link]:
         sources = everyday_replies(before)
         # What keeps that step from being explored is told there.
         with suppress(Unverified, CannotJudge):
-            sources += [
-                one for one in thresholds(before) if one.served and not learnt(before).odd_values(one.payload)
-            ]
+            varied = (*thresholds(before), *_guided_replies(before, only_kept=True))
+            sources += [one for one in varied if one.served and not learnt(before).odd_values(one.payload)]
         candidates += [(source, payload) for source in sources for payload in inputs_from(step, source)]
     count = 1 if step.effects else step.by_depth(3 if goes_deep(step) else 1, 12, 60)
     traits = [traits_of(step.columns_of(payload)) for _, payload in candidates]
@@ -268,7 +298,12 @@ def explored(step: Endpoint) -> list[Sample]:
     ]
     replies = [*model.samples, *(case.reply for case in (*empty_inputs(step), *tricky_inputs(step)))]
     replies += [*short_streams(step), *(reply for some in long_lists(step).values() for reply in some)]
-    replies += [*thresholds(step), *boundaries(step), *filter(None, _send(model, examples))]
+    replies += [
+        *thresholds(step),
+        *_guided_replies(step),
+        *boundaries(step),
+        *filter(None, _send(model, examples)),
+    ]
     samples = [
         accepted_sample(step),
         model.repeated,
@@ -280,6 +315,22 @@ def explored(step: Endpoint) -> list[Sample]:
     if step.takes_edge_values and (step.run.settings.against or step.run.settings.is_recorded):
         samples += _with_history(model)
     return samples
+
+
+def explored_with(old: Endpoint, new: Endpoint) -> list[Sample]:
+    """The old release's samples, and its answers to the inputs that the new one's code has led to."""
+    samples, found = explored(old), None
+    with suppress(CannotJudge, Unverified):
+        found = guided(new) if goes_deep(old) and not old.effects else None
+    if found is None:
+        return samples
+    seen = {content_of(one.first.payload) for one in samples}
+    is_free = old.run.settings.is_confined(old.name)
+    unseen = [
+        one for one in (found.replies if is_free else found.kept) if content_of(one.payload) not in seen
+    ]
+    payloads = (one.payload for one in unseen[: None if is_free else _share(old, 50)])
+    return [*samples, *map(Sample, filter(None, _send(learnt(old), payloads)))]
 
 
 def _with_history(model: StepModel) -> list[Sample]:

@@ -14,7 +14,9 @@ from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.core.behaviour import Behaviour, Sample
 from pytest_tpf.core.diff import diff
+from pytest_tpf.core.known_keys import served_keys
 from pytest_tpf.core.minimise import departures, described
+from pytest_tpf.generate.dictionary import NO_DICTIONARY
 from pytest_tpf.generate.domain import Domain, Freedom
 from pytest_tpf.generate.input_space import InputSpace
 from pytest_tpf.generate.ordinary_values import ordinary_range, placeholder
@@ -125,7 +127,12 @@ def learnt(step: Endpoint) -> StepModel:
 
 def space_of(step: Endpoint) -> InputSpace:
     return InputSpace(
-        step.input_type, step.accepted.payload, step.settings.fields, step.fans_out, step.run.tracers
+        step.input_type,
+        step.accepted.payload,
+        step.settings.fields,
+        step.fans_out,
+        step.run.tracers,
+        step.run.dictionaries.get(step.name, NO_DICTIONARY),
     )
 
 
@@ -177,6 +184,10 @@ def _find_freedom(model: StepModel) -> None:
     is_quick_stream = step.shape.streams_in and step.is_quick
     if not (is_quick_stream and any(works(domains, Freedom.FREE, is_shared) for is_shared in (False, True))):
         settle(domains)
+    for domain, keys in served_keys(step, space):
+        before, domain.keys = (domain.freedom, domain.is_shared), keys
+        if not any(works([domain], Freedom.NARROW) for _ in range(2)):
+            (domain.freedom, domain.is_shared), domain.keys = before, []
 
 
 def _find_numeric_ids(model: StepModel, sample: Sample, behaviour: Behaviour) -> None:

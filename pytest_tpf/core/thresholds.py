@@ -151,18 +151,8 @@ class Line:
         )
 
     def _inside(self, low: Number, high: Number) -> Number | None:
-        step = self.domain.unit
-        roundest = _roundest_between(low, high, step)
-        if roundest is None:
-            return None
-        if (corner := self._corner(low, high)) is not None:
-            return corner
-        if not _is_round(roundest) or roundest != int(roundest):
-            # A threshold is far more often a round number than one between two of those.
-            for end, beside in ((high, high - step), (low, low + step)):
-                if (_is_round(end) or high - low <= 1) and end == int(end):
-                    return plain(beside)
-        return roundest
+        number = number_between(low, high, self.domain.unit)
+        return corner if number is not None and (corner := self._corner(low, high)) is not None else number
 
     def _corner(self, low: Number, high: Number) -> Number | None:
         """Where the lines on either side meet. If the output only bends there, one call settles the gap."""
@@ -181,6 +171,17 @@ class Line:
                 if left != right:
                     corners.add(round((y2 - y1 + left * x1 - right * x2) / (left - right)))
         return next((corner for corner in sorted(corners) if low < corner < high), None)
+
+
+def number_between(low: Number, high: Number, unit: Number) -> Number | None:
+    """The one to try next, where a threshold lies between two."""
+    roundest = _roundest_between(low, high, unit)
+    if roundest is not None and (not _is_round(roundest) or roundest != int(roundest)):
+        # A threshold is far more often a round number than one between two of those.
+        for end, beside in ((high, high - unit), (low, low + unit)):
+            if (_is_round(end) or high - low <= 1) and end == int(end):
+                return plain(beside)
+    return roundest
 
 
 def _roundest_between(low: Number, high: Number, unit: Number) -> Number | None:

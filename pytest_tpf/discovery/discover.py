@@ -15,23 +15,31 @@ from pytest_tpf.discovery.confining import sandbox_lines, seal, with_confined_st
 from pytest_tpf.discovery.consent import cautions, require_consent
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.discovery.description import describe
+from pytest_tpf.discovery.dictionaries import Zips, dictionaries_of
 from pytest_tpf.discovery.layout import Layout
 from pytest_tpf.discovery.locating import Locator
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.readiness import wait_until_ready
 from pytest_tpf.discovery.reference import load_reference, reference_layouts, reference_settings
-from pytest_tpf.discovery.rehearsal import rehearsal_settings, undecided_steps, writers
+from pytest_tpf.discovery.rehearsal import (
+    dictionaries_from,
+    has_data_to_show,
+    rehearsal_settings,
+    undecided_steps,
+    writers,
+)
 from pytest_tpf.discovery.repository import BuiltRepository
 from pytest_tpf.discovery.step_settings import check_step_settings, given_inputs, secrets_in
 from pytest_tpf.discovery.targets import Targets
 from pytest_tpf.discovery.witnessing import connect
 from pytest_tpf.errors import SetupError
+from pytest_tpf.generate.dictionary import Dictionary
 from pytest_tpf.pipeline.acting import with_declared_effects
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.pipeline.protobuf import with_descriptor_set
 from pytest_tpf.pipeline.reader import find_pipeline, read_pipeline
 from pytest_tpf.pipeline.siblings import with_sibling_types
-from pytest_tpf.settings import EXPLORATION_CALLS, Depth, Settings
+from pytest_tpf.settings import EXPLORATION_CALLS, GUIDED_CALLS, Depth, Settings
 
 # About twice what a clean step takes, which leaves room to confirm and shrink its failures.
 _CALLS_FOR_EACH_ENDPOINT = {Depth.QUICK: 200, Depth.STANDARD: 1000, Depth.DEEP: 6000}
@@ -66,6 +74,7 @@ class Discovery:
         self._folder = folder
         self._opener = Opener(self.run, folder, stack, is_airtight=is_rehearsal)
         self._say = say
+        self._rehearsed: dict[str, Dictionary] = {}
         self.most_calls_to_steps = 0
 
     def discover(self, after_ceiling: Callable[[int], None] = lambda _: None) -> Deployment:
@@ -91,6 +100,7 @@ class Discovery:
         pipeline, shapeless = self._describe(declared, targets, layouts)
         inputs = given_inputs(self._settings, pipeline, shapeless)
         self.run.secrets.update(secrets_in(self._settings, inputs.values()))
+        self._read_dictionaries(pipeline, targets)
         self._state_ceiling(pipeline, layouts)
         after_ceiling(self.most_calls_to_steps)
         for line in sandbox_lines(self._settings, pipeline, layouts[0]):
@@ -155,6 +165,12 @@ class Discovery:
             self._settings = self.run.settings = self._repository.with_edge_values(self._settings)
         return pipeline, shapeless
 
+    def _read_dictionaries(self, pipeline: Pipeline, targets: Targets) -> None:
+        built = self._repository
+        functions = {**(built.functions if built else {}), **targets.functions}
+        zips = Zips(self._folder, functions, built.artifacts if built else ())
+        self.run.dictionaries = self._rehearsed or dictionaries_of(pipeline, zips, self._opener.stored_rows())
+
     def _confine(self, pipeline: Pipeline | None, layout: Layout) -> None:
         """Learn which steps' calls are real, and stop if one of those may do harm."""
         self._settings = self.run.settings = with_confined_steps(self._settings, pipeline, layout)
@@ -166,7 +182,8 @@ class Discovery:
             ) from None
 
     def _rehearse(self, pipeline: Pipeline, repository: str) -> None:
-        if not (undecided := undecided_steps(self._settings, pipeline)):
+        undecided = undecided_steps(self._settings, pipeline)
+        if not (undecided or has_data_to_show(self._settings)):
             return
         settings = rehearsal_settings(self._settings, pipeline, repository)
         try:
@@ -175,6 +192,7 @@ class Discovery:
                     settings, self._folder, stack, lambda line: None, is_rehearsal=True
                 ).discover()
                 seen = dict(writers(rehearsed, undecided))
+                self._rehearsed = dictionaries_from(rehearsed)
         except SetupError as error:
             cause = str(error).partition("\n")[0]
             self._opener.notes.append(
@@ -203,7 +221,14 @@ class Discovery:
             3 * EXPLORATION_CALLS[settings.depth] * (settings.depth is Depth.QUICK and settings.is_recorded)
         )
         each += 5 * EXPLORATION_CALLS[settings.depth] * bool(settings.against)
-        self.most_calls_to_steps = settings.max_calls or max(places, 1) * each
+        guided = sum(
+            GUIDED_CALLS[settings.depth] if settings.is_confined(name) else EXPLORATION_CALLS[settings.depth]
+            for name in called
+            if name in self.run.dictionaries and name != ORCHESTRATOR
+        )
+        # Against an old release: its own, the other's, and the other's answers to its own.
+        guided *= 3 if settings.against else 1
+        self.most_calls_to_steps = settings.max_calls or max(places, 1) * each + guided
         has_probe = places and layouts[0].own_place(PROBE) is not None
         most = (
             settings.max_calls

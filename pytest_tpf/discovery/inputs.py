@@ -10,6 +10,8 @@ from pytest_tpf.contract.jsonvalue import Json, digest, loads
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.errors import SetupError
 from pytest_tpf.files import read_text
+from pytest_tpf.generate.dictionary import NO_DICTIONARY, Dictionary, interleaved
+from pytest_tpf.generate.first_inputs import valid_looking, with_one_guess
 from pytest_tpf.generate.hints import mended
 from pytest_tpf.generate.plausible import larger_value, plausible_values
 from pytest_tpf.pipeline.model import Step
@@ -17,7 +19,8 @@ from pytest_tpf.pipeline.types import PayloadType
 from pytest_tpf.settings import StepSettings
 
 _SHORT_STREAM = 3
-_MOST_MENDED = 40
+_MOST_MENDED, _MOST_MENDED_IN_SANDBOX = 40, 400
+_FROM_CODE = "generated from the step's code and data"
 _FROM_REFUSALS = "generated from the step's own refusals"
 _MOST_FIELDS_ASKED_FOR = 6
 _FIELD_ASKED_FOR = re.compile(r"\b([a-z]\w*)['\"`]? (?:is required|must not be (?:null|blank|empty))")
@@ -62,14 +65,29 @@ def read_input(path: Path) -> Input:
     return Input(tuple(items), str(path), is_stream=isinstance(value, list))
 
 
-def likely_inputs(step: Step, own: StepSettings, outputs: Outputs, answers: list[Reply]) -> Iterator[Input]:
+def likely_inputs(
+    step: Step,
+    own: StepSettings,
+    outputs: Outputs,
+    answers: list[Reply],
+    dictionary: Dictionary | None = None,
+) -> Iterator[Input]:
     """`answers` grows as the inputs are tried: for a type with no known fields, a refusal may name one."""
+    dictionary = dictionary or NO_DICTIONARY
     earlier = outputs.by_type.get(step.input.name) or (None if step.input.described else outputs.latest)
     if earlier:
         yield replace(earlier, items=earlier.items[:_SHORT_STREAM])
         if step.shape.streams_in and len(earlier.items) > _SHORT_STREAM:
             yield earlier
+    if dictionary.accepted:
+        yield Input(dictionary.accepted, "what its zip accepted in the sandbox", True)
     values = plausible_values(step.input, own.fields)
+    if dictionary:
+        values = list(
+            {
+                digest(one): one for one in (*valid_looking(step.input, dictionary, own.fields), *values)
+            }.values()
+        )
     for value in values:
         yield Input((value,), "generated", True)
     if step.shape.streams_in:
@@ -78,7 +96,7 @@ def likely_inputs(step: Step, own: StepSettings, outputs: Outputs, answers: list
         yield Input(tuple(values[:_SHORT_STREAM]), "generated", True)
     if not step.input.described:
         yield from _asked_for(step, answers)
-    yield from _as_refusals_suggest(step, answers)
+    yield from _as_refusals_suggest(step, answers, dictionary)
 
 
 def inputs_like(first: Endpoint, answers: list[Reply]) -> Iterator[Input]:
@@ -106,38 +124,53 @@ def _asked_for(step: Step, answers: list[Reply]) -> Iterator[Input]:
         yield Input((guess,), _FROM_REFUSALS, True)
 
 
-def _as_refusals_suggest(step: Step, answers: list[Reply]) -> Iterator[Input]:
-    """Changes one field at a time. A change that draws a new complaint has mended the old one, and is kept."""
-    refusals = [reply for reply in answers if reply.refused and any(reply.sent_items) and reply.wording]
-    # Where the wire is not known yet, it is the first on which the step has read the input.
+def _as_refusals_suggest(step: Step, answers: list[Reply], dictionary: Dictionary) -> Iterator[Input]:
+    """Changes one field at a time. A change that draws a new complaint, or reaches new code, is kept."""
+    refusals = [reply for reply in answers if _is_telling(reply) and any(reply.sent_items)]
+    # Where the wire is not known yet, it is one on which the step has read the input.
+    furthest = [max(refusals, key=_progress)] if any(one.coverage for one in refusals) else []
     naming = (one for one in refusals if any(name in one.wording for name in step.input.fields))
-    wire = next((one.endpoint.wire for one in (*naming, *refusals)), None)
+    wire = next((one.endpoint.wire for one in (*furthest, *naming, *refusals)), None)
     refusals = [reply for reply in refusals if reply.endpoint.wire is wire]
-    complaints = {_complaint(reply) for reply in refusals}
     tried = {digest(reply.sent_items[0]) for reply in refusals}
-    # One start for each complaint. The last is taken first.
-    starts = sorted(
-        {_complaint(one): one for one in reversed(refusals)}.values(), key=refusals.index, reverse=True
-    )
-    guesses = [_guesses_after(step, reply) for reply in starts]
-    while guesses and len(tried) < _MOST_MENDED:
-        item = next((one for one in guesses[-1] if digest(one) not in tried), None)
+    # One start for each complaint. Of those that got equally far, the last is taken first.
+    starts = {_complaint(one): one for one in reversed(refusals)}
+    guesses = {one: _guesses_after(step, one, dictionary) for one in refusals[::-1] if one in starts.values()}
+    is_sandboxed = any(one.coverage and one.endpoint.run.settings.is_confined(step.name) for one in refusals)
+    while guesses and len(tried) < (_MOST_MENDED_IN_SANDBOX if is_sandboxed else _MOST_MENDED):
+        start = max(reversed(guesses), key=_progress)
+        item = next((one for one in guesses[start] if digest(one) not in tried), None)
         if item is None:
-            guesses.pop()
+            del guesses[start]
             continue
         tried.add(digest(item))
-        yield Input((item,), _FROM_REFUSALS, True, wire=wire)
-        if (reply := answers[-1]).refused and _complaint(reply) not in complaints:
-            complaints.add(_complaint(reply))
-            guesses.append(_guesses_after(step, reply))
+        yield Input((item,), _FROM_CODE if dictionary else _FROM_REFUSALS, True, wire=wire)
+        if _is_telling(reply := answers[-1]) and starts.setdefault(_complaint(reply), reply) is reply:
+            guesses[reply] = _guesses_after(step, reply, dictionary)
 
 
-def _guesses_after(step: Step, refusal: Reply) -> Iterator[Json]:
-    item = refusal.sent_items[0]
-    return mended(item, step.input.as_field(), refusal.wording) if isinstance(item, dict) else iter(())
+def _progress(refusal: Reply) -> tuple[int, int]:
+    """Bean validation runs none of the team's code, and lists every violation."""
+    return len(refusal.coverage), -len(refusal.wording) if refusal.coverage else 0
 
 
-def _complaint(refusal: Reply) -> str:
-    """Without the values that it quotes."""
+def _is_telling(reply: Reply) -> bool:
+    """TPF may hide why a call was refused (K10), but not how far it got."""
+    return bool(reply.refused and reply.wording) or bool(
+        reply.coverage and reply.outcome in ("refused", "hidden")
+    )
+
+
+def _guesses_after(step: Step, refusal: Reply, dictionary: Dictionary) -> Iterator[Json]:
+    item, type = refusal.sent_items[0], step.input.as_field()
+    if not isinstance(item, dict):
+        return iter(())
+    known = with_one_guess(item, type, dictionary, refusal.wording) if dictionary else ()
+    return interleaved([mended(item, type, refusal.wording), known])
+
+
+def _complaint(refusal: Reply) -> object:
+    """Its words, without the values that it quotes, and the code that it reached."""
     quoted = {str(value) for values in refusal.input.values() for value in values}
-    return " ".join(word for word in re.findall(r"[\w.@-]+", refusal.wording) if word not in quoted)
+    words = (word for word in re.findall(r"[\w.@-]+", refusal.wording) if word not in quoted)
+    return " ".join(sorted(words)) if refusal.refused else "", refusal.coverage

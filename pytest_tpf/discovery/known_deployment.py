@@ -8,6 +8,7 @@ from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.run import Run
 from pytest_tpf.contract.shapes import ORCHESTRATOR, WireName
 from pytest_tpf.discovery.confining import seal, with_confined_steps
+from pytest_tpf.discovery.dictionaries import Zips, dictionaries_of
 from pytest_tpf.discovery.layout import Layout, Place
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.readiness import wait_until_ready
@@ -39,6 +40,7 @@ class KnownDeployment:
         self._settings = run.settings
         self._pipeline = pipeline
         self._say = say
+        self._zips = Zips(folder, {})
         self._ready: set[Function] = set()
         self._behind_orchestrator: list[Function] = []
         self._layouts: dict[WireName | None, Layout] = {}
@@ -54,6 +56,7 @@ class KnownDeployment:
             if self.targets.repository:
                 self._layouts[None] = self._repository_layout(folder)
             else:
+                self._zips = Zips(folder, self.targets.functions)
                 self._layouts[None] = self._opener.layout(self.targets.functions, None)
         self._confine()
 
@@ -69,6 +72,7 @@ class KnownDeployment:
         )
         built = BuiltRepository.read(self.targets, own, folder)
         self.pipeline = built.pipeline
+        self._zips = Zips(folder, {**built.functions, **self.targets.functions}, built.artifacts)
         layout = self._opener.layout({**built.functions, **self.targets.functions}, built.pipeline)
         if (witness := self._opener.witness) and built.pipeline:
             places = {step: place for step in built.pipeline.steps if (place := layout.own_place(step.name))}
@@ -87,6 +91,10 @@ class KnownDeployment:
                 wait_until_ready(function, self._say)
                 self._ready.add(function)
         self._confine()
+        if place and place.function.target.confinement and step != ORCHESTRATOR:
+            self._run.dictionaries |= dictionaries_of(
+                self._pipeline, self._zips, self._opener.stored_rows(), only=step
+            )
         return place
 
     def confines(self, step: str) -> bool:

@@ -240,7 +240,7 @@ class Locator:
 
     def _guesses(self, step: Step, settings: StepSettings, answers: list[Reply]) -> Iterable[Input]:
         if step.name != ORCHESTRATOR:
-            return likely_inputs(step, settings, self._outputs, answers)
+            return likely_inputs(step, settings, self._outputs, answers, self.run.dictionaries.get(step.name))
         if (first := self._first_step()) and first.discovered.reply:
             return inputs_like(first, answers)
         return islice(likely_inputs(step, settings, Outputs(), answers), _GUESSES_FOR_AN_ORCHESTRATOR)

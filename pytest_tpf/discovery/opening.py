@@ -22,6 +22,7 @@ from pytest_tpf.discovery.zip_environment import (
 from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.sandbox.sandbox import Sandbox
+from pytest_tpf.sandbox.stored_rows import Tables
 from pytest_tpf.targets.base import Target, TargetOptions
 from pytest_tpf.targets.http.server import LoopbackServer
 from pytest_tpf.targets.opening import host_name_for, open_probe_in, open_target
@@ -41,6 +42,9 @@ class Opener:
         self.stack = stack
         self._sandbox = stack.enter_context(closing(Sandbox(run.settings, folder, is_airtight)))
         self._opened: list[tuple[str, TargetOptions, Function]] = []
+
+    def stored_rows(self) -> Tables:
+        return self._sandbox.stored_rows()
 
     def layout(self, specs: Mapping[str | None, TargetSpec], declared: Pipeline | None) -> Layout:
         layout = Layout()

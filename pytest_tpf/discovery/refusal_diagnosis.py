@@ -40,12 +40,13 @@ def explain_refusals(answers: list[Reply], to_real_inputs: list[Reply]) -> Endpo
             found.uncallable = reply.finding("success, or a 4xx with a cause", known=fault)
             found.obstacle = Unverified(f"the step cannot be called at all ({fault})")
             return reply.endpoint
-    for reply in answers:
+    furthest = max(len(reply.coverage) for reply in answers)
+    for reply in (one for one in answers if len(one.coverage) == furthest):
         if lookup := empty_lookup(reply.recorded):
             step = reply.endpoint
             step.discovered.obstacle = CannotJudge(
                 f"{step.name} accepted no input: it {step.masked(lacks([lookup]))}. Store what it looks for with "
-                f"`prepare`, and name that in a pin or in --tpf-input={step.name}=FILE.json.",
+                f"`prepare`. If that is there, name it in a pin or in --tpf-input={step.name}=FILE.json.",
                 reply.finding("a result"),
             )
             return step
@@ -92,14 +93,15 @@ def _words(reply: Reply) -> str:
     return reply.status.message if reply.status else reply.response.body[:2000].decode(errors="replace")
 
 
-def _how_telling(reply: Reply, to_real_inputs: list[Reply]) -> tuple[bool, ...]:
-    """A step names a field of its input only on the wire that it speaks. Of equals, the likeliest wire wins."""
+def _how_telling(reply: Reply, to_real_inputs: list[Reply]) -> tuple[int, ...]:
+    """Only the wire that a step speaks gets far into its code, or has a field named. Of equals, the likeliest wins."""
     text = _words(reply)
     names_a_field = reply.refused and any(
         name in text for name in reply.endpoint.input_type.fields if name[2:]
     )
     is_readable = reply.http not in _WRONG_WIRE and not reply.succeeded
-    return names_a_field, is_readable, reply.died or not reply.from_platform, reply in to_real_inputs
+    is_the_apps = reply.died or not reply.from_platform
+    return len(reply.coverage), names_a_field, is_readable, is_the_apps, reply in to_real_inputs
 
 
 def _always_crashes(answers: list[Reply], had_real_input: bool) -> bool:

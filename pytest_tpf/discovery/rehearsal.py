@@ -1,9 +1,11 @@
-"""Beside a deployment, the repository's own zips show in a sandbox which steps write."""
+"""Beside a deployment, the repository's own zips show in a sandbox which steps write, and what they accept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE
 from pytest_tpf.discovery.deployment import Deployment
+from pytest_tpf.generate.dictionary import Dictionary
 from pytest_tpf.pipeline.acting import is_declared
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.report.text import some_of
@@ -16,6 +18,19 @@ def undecided_steps(settings: Settings, pipeline: Pipeline) -> list[str]:
         return []
     names = (step.name for step in pipeline.steps if not (step.no_endpoint or step.remote))
     return [name for name in names if not (settings.for_step(name).skip or is_declared(settings, name))]
+
+
+def has_data_to_show(settings: Settings) -> bool:
+    """Whether the sandbox would hold keys, which the deployment's data may hold too."""
+    return bool(settings.prepare) and not (settings.dry_run or settings.containers.takes_zips)
+
+
+def dictionaries_from(rehearsed: Deployment) -> dict[str, Dictionary]:
+    found = dict(rehearsed.run.dictionaries)
+    for step in (one for one in rehearsed.endpoints if one.discovered.reply and one.name in found):
+        if step.discovered.is_generated:
+            found[step.name] = replace(found[step.name], accepted=tuple(step.accepted_reply.sent_items))
+    return found
 
 
 def rehearsal_settings(settings: Settings, pipeline: Pipeline, repository: str) -> Settings:

@@ -12,7 +12,7 @@ from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.values import is_number, moment_in
 from pytest_tpf.generate.samples import names_an_id
-from pytest_tpf.pipeline.types import EMAIL_PATTERN, INTEGER_RANGES, UUID_PATTERN, FieldType
+from pytest_tpf.pipeline.types import EMAIL_PATTERN, INTEGER_RANGES, UNKNOWN, UUID_PATTERN, FieldType
 
 Number: TypeAlias = int | Decimal
 
@@ -58,11 +58,15 @@ class Domain:
     choices: list[Json]
     # For a number or a length: the least and the most that may be tried.
     limits: tuple[Number, Number]
+    # What the step's classes declare of it. Values beyond that are sent too, to see that they are refused.
+    constraints: FieldType = UNKNOWN
     freedom: Freedom = Freedom.FIXED
     # Whether the items of a stream must have the same value.
     is_shared: bool = False
     # Whether a number or a code was seen to do nothing but name a thing.
     is_opaque: bool = False
+    # Where it takes no made-up value: the stored keys and enum constants that it serves.
+    keys: list[Json] = dataclasses.field(default_factory=list)
     # Other values that the step has served there, the range of those, and where its behaviour turns.
     seen: list[Json] = dataclasses.field(default_factory=list)
     served: tuple[Number, Number] = (0, 0)
@@ -91,6 +95,8 @@ class Domain:
     @property
     def is_id(self) -> bool:
         """Whether each input has a value there that no other has."""
+        if self.keys:
+            return False
         if self.freedom is Freedom.FIXED or self.type.pattern:
             return self.freedom is not Freedom.FIXED and self.is_opaque
         if self.form == "code":
@@ -105,7 +111,9 @@ class Domain:
     def is_prose(self) -> bool:
         """Whether it holds words, so that any everyday text is an ordinary input."""
         takes_words = self.freedom is Freedom.FREE and not names_an_id(self.field.name)
-        return self.form == "text" and not self.type.pattern and (takes_words or " " in self.like)
+        return (
+            self.form == "text" and not (self.type.pattern or self.keys) and (takes_words or " " in self.like)
+        )
 
     @property
     def unit(self) -> Number:

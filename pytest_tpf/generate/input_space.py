@@ -14,6 +14,7 @@ from pytest_tpf.contract.shapes import DEFAULT_MAX_ITEMS
 from pytest_tpf.contract.values import is_number, moment_in
 from pytest_tpf.generate import ids
 from pytest_tpf.generate.boundary_values import BoundaryItem, boundary_value, of_length
+from pytest_tpf.generate.dictionary import NO_DICTIONARY, Dictionary
 from pytest_tpf.generate.domain import Domain, Freedom, Number
 from pytest_tpf.generate.ordinary_values import ordinary_value, placeholder
 from pytest_tpf.generate.plausible import plausible_values
@@ -37,16 +38,24 @@ class InputSpace:
     """Its payloads hold placeholders for ids. `with_fresh_ids` makes one ready to send."""
 
     def __init__(
-        self, type: PayloadType, accepted: Json, rules: Rules, fans_out: bool, tracers: ids.Tracers
+        self,
+        type: PayloadType,
+        accepted: Json,
+        rules: Rules,
+        fans_out: bool,
+        tracers: ids.Tracers,
+        dictionary: Dictionary = NO_DICTIONARY,
     ) -> None:
         self.root = FieldType("list", item=type.as_field()) if isinstance(accepted, list) else type.as_field()
         self.domains: dict[Field, Domain] = {}
-        self.fans_out = fans_out
+        self.fans_out, self.dictionary = fans_out, dictionary
         self._type, self._rules, self._tracers = type, rules, tracers
         self._accepted = accepted
         # The accepted input, with a value in each plain field that it leaves out.
         self._filled = accepted
-        for name, value in ({} if type.variants else plausible_values(type, {})[0]).items():
+        for name, value in (
+            {} if type.variants else plausible_values(dictionary.type or type, {})[0]
+        ).items():
             if not isinstance(value, dict | list) and not self.is_held(Field([name])):
                 self._filled = Field([name]).map(self._filled, partial(_or_else, value))
         self.add(self._filled)
@@ -63,7 +72,7 @@ class InputSpace:
         domains = dict(self.domains)
         for field, value in self.values_in(payload):
             if field not in domains and value is not None and not self.is_held(field):
-                domains[field] = self._domain(field, value)
+                domains[field] = self.domain_of(field, value)
         # Replaced whole, since another step's thread may be reading it.
         self.domains = domains
 
@@ -84,14 +93,16 @@ class InputSpace:
         else:
             yield at, value
 
-    def _domain(self, field: Field, like: Json) -> Domain:
+    def domain_of(self, field: Field, like: Json) -> Domain:
         found, rule = self.root.at(field), self._rules.get(field.dotted)
         choices = [] if field.is_length else (allowed_values(rule) if rule else []) or list(found.choices)
         low, high = (0, 10**6) if field.is_length else INTEGER_RANGES.get(found.kind, (-(10**30), 10**30))
         for least, most in ((found.low, found.high), bounds_of(rule) if rule else (None, None)):
             low, high = low if least is None else max(low, least), high if most is None else min(high, most)  # type: ignore[assignment]
         served = (like, like) if is_number(like) else (0, 0)
-        return Domain(field, found, like, choices, (low, high), served=served)
+        return Domain(
+            field, found, like, choices, (low, high), self.dictionary.constraints_on(field), served=served
+        )
 
     @property
     def varying(self) -> list[Domain]:
@@ -132,6 +143,8 @@ class InputSpace:
         for domain in (self.domains[field] for field in self.id_fields if field not in but):
 
             def renewed(value: Json, domain: Domain = domain) -> Json:
+                if isinstance(value, str) and value != domain.like and value in self.dictionary.known:
+                    return value
                 if not (isinstance(value, str) and domain.is_opaque) or ids.TRACER.search(value):
                     return self._tracers.renewed(value, renewals)
                 new = ids.with_new_digits(value)
@@ -210,6 +223,7 @@ class InputSpace:
 
     def _drawn(self, draw: st.DrawFn, payload: Json, fill: _Fill, shared: Collection[Field]) -> Json:
         first: dict[Field, Json] = {}
+        taken: set[tuple[Field, Json]] = set()
         drawn = itertools.count()
 
         def filled(field: Field, value: Json, item: BoundaryItem) -> Json:
@@ -233,7 +247,7 @@ class InputSpace:
             return [visit(one, found.element, at, new_item(place)) for place, one in enumerate(items)]
 
         def new_item(place: int) -> BoundaryItem:
-            return BoundaryItem(place, 1 + 3 * between(draw, 0, 99))
+            return BoundaryItem(place, 1 + 3 * between(draw, 0, 99), taken)
 
         return visit(payload, self.root, Field(), new_item(0))
 
@@ -268,7 +282,7 @@ class InputSpace:
         domain = self.domains.get(field)
         if domain is None or value is None or isinstance(value, dict | list):
             return value is not None and value in field.get(self._accepted)
-        if value == domain.like or value in domain.choices or value in EVERYDAY.get(kind_of(domain), ()):
+        if value in (domain.like, *domain.choices, *domain.keys, *EVERYDAY.get(kind_of(domain), ())):
             return True
         if is_number(value):
             # Past TPF's limit of items, a step may fail by design.

@@ -3,11 +3,12 @@
 import base64
 import datetime
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from hypothesis.strategies import DrawFn
 
+from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.generate import ids
 from pytest_tpf.generate.domain import Domain, Freedom, Number
@@ -28,6 +29,8 @@ class Item:
     place: int
     # One shift for all of its times keeps a start before its end.
     days: int
+    # The keys that the items of its input have so far. A step may refuse one twice.
+    taken: set[tuple[Field, Json]] = field(default_factory=set)
 
 
 def ordinary_range(domain: Domain, fans_out: bool) -> tuple[Number, Number]:
@@ -45,12 +48,17 @@ def ordinary_range(domain: Domain, fans_out: bool) -> tuple[Number, Number]:
         low, high = (like, like + 3) if is_narrow else (like - 5, like)
     else:
         low, high = max(like // 2, 1), max(min(like * 2, max(like, 2**31 - 1)), 9 if fans_out else 900)
-    least, most = domain.limits
-    return min(max(low, least), most), max(min(high, most), least)
+    for least, most in ((domain.constraints.low, domain.constraints.high), domain.limits):
+        low, high = (within(end, domain.type, least, most) for end in (low, high))
+    return low, high
 
 
 def ordinary_value(draw: DrawFn, domain: Domain, item: Item, fans_out: bool) -> Json:
     like, is_narrow = domain.like, domain.freedom is not Freedom.FREE
+    if domain.keys:
+        key = pick(draw, [one for one in domain.keys if (domain.field, one) not in item.taken] or domain.keys)
+        item.taken.add((domain.field, key))
+        return key
     if domain.is_id:
         words = pick(draw, _WORDS) if domain.is_prose and not is_narrow else ""
         return _fitted(draw, domain, placeholder(domain) + words) if words else placeholder(domain)

@@ -14,7 +14,7 @@ from pytest_tpf.contract.jsonvalue import Json, show
 from pytest_tpf.contract.secrets import secret_fields, variable_for
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.core.behaviour import Sample
-from pytest_tpf.core.exploration import explored
+from pytest_tpf.core.exploration import explored_with
 from pytest_tpf.generate.ids import without_ids
 from pytest_tpf.pipeline.model import Step
 from pytest_tpf.recording.answers import StoredObservation, answer_of, as_in_format_1
@@ -50,7 +50,7 @@ class LiveBaseline(Baseline):
 
     def samples(self, new: Endpoint) -> list[Sample]:
         try:
-            return explored(self.endpoint)
+            return explored_with(self.endpoint, new)
         except CannotJudge as why:
             raise CannotJudge(f"the old release cannot be compared with: {why}", why.finding) from None
 

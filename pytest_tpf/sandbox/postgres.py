@@ -10,7 +10,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from pytest_tpf.sandbox.http_services import Unserved
 from pytest_tpf.sandbox.postgres_rows import row_call
 from pytest_tpf.sandbox.processes import Supervised, new_folder
 from pytest_tpf.sandbox.services import LocalService
+from pytest_tpf.sandbox.stored_rows import Tables, rows_selected
 
 # `prepare` fills this one. Any other begins as a copy of it.
 SEED_DATABASE = "pytest_tpf"
@@ -146,6 +147,18 @@ class LocalPostgres(LocalService):
             yield taken
         finally:
             self._free_origins.append(taken)
+
+    def rows(self) -> Tables:
+        """The first of each table in each database. It starts no server."""
+        tables: Tables = {}
+        with self._lock, suppress(OSError), _as_os_error():
+            databases = "select datname from pg_database where not datistemplate"
+            for [name] in self._connections[0].run(databases) if self._is_up else ():
+                # No database can be copied while a session has it open.
+                self._open(name)
+                with closing(self._connections.pop()) as connection:
+                    tables |= rows_selected(connection.run)
+        return tables
 
     def close(self) -> None:
         super().close()

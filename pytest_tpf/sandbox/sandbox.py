@@ -16,6 +16,7 @@ from pytest_tpf.sandbox.postgres import ADMIN, SEED_DATABASE
 from pytest_tpf.sandbox.processes import Supervised, new_folder
 from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.sandbox.routes import Address, Route, Routes
+from pytest_tpf.sandbox.stored_rows import Tables, rows_written
 from pytest_tpf.sandbox.streams import Listener
 from pytest_tpf.settings import Dependency, Settings
 
@@ -42,6 +43,7 @@ class Sandbox:
         self._preparing = threading.Lock()
         self._is_prepared = False
         self._failure = ""
+        self._prepared_rows: Tables = {}
 
     def confine(self, environment: Mapping[str, str]) -> Confinement:
         routes = self._routes if self._is_airtight else Routes(self._dependencies, environment.values())
@@ -83,6 +85,10 @@ class Sandbox:
         if self._failure:
             raise SetupError(self._failure)
 
+    def stored_rows(self) -> Tables:
+        """Some of what `prepare` and the functions' migrations have stored."""
+        return self._prepared_rows | self._services.postgres.rows()
+
     def close(self) -> None:
         self._stack.close()
 
@@ -102,6 +108,7 @@ class Sandbox:
             except subprocess.TimeoutExpired:
                 return f"prepare did not end within {_SECONDS_TO_PREPARE} s. The end of its output:\n{child.output()}"
         if code == 0:
+            self._prepared_rows = rows_written(calls)
             return ""
         causes = "".join(
             dict.fromkeys(f" In the sandbox, {call.error}." for call in calls if call.missing == "service")

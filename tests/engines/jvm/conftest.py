@@ -5,20 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.java_mutants.building import App
 from pytest_tpf.cli import main
+from support.maven import built
 
 HERE = Path(__file__).parent
-
-
-def built(folder, *more):
-    # The goals alone, since the lifecycle's other plugins would have to be downloaded too.
-    goals = ("compiler:compile", "quarkus:build")
-    shutil.copytree(folder / "src/main/resources", folder / "target/classes")
-    options = ("--batch-mode", "--quiet", "-Dquarkus.analytics.disabled=true", "-Dmaven.artifact.threads=16")
-    command = ["mvn", *options, *more, *goals]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return folder
 
 
 @pytest.fixture(scope="session")
@@ -72,3 +63,9 @@ def labels(tmp_path_factory):
     (folder / "src/main/resources").mkdir()
     shutil.copy(HERE / "function/pom.xml", folder)
     return built(folder)
+
+
+@pytest.fixture(scope="session")
+def rules(tmp_path_factory):
+    """The app of the mutation benchmark, built by Maven."""
+    return App(tmp_path_factory.mktemp("rules"))

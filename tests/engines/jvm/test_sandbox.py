@@ -107,7 +107,7 @@ def test_a_first_run_says_what_to_paste_and_blames_no_step(checkout):
     settings, script = said.partition("In pytest-tpf.toml:")[2].split("In seed.sh:")
     assert "create-table --table-name products" in script
     pasted = tomllib.loads(textwrap.dedent(settings))
-    with discovered(".", checkout, **{**pasted, "prepare": SETTINGS["prepare"]}) as again:
+    with discovered(".", checkout, **{**pasted, "prepare": [*SETTINGS["prepare"], "--empty"]}) as again:
         assert again.step("charge-payment").accepted_reply.served
         assert "found nothing in dynamodb products" in str(again.step("price-order").discovered.obstacle)
 

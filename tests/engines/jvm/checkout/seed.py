@@ -1,3 +1,5 @@
+import sys
+
 import botocore.session
 
 dynamodb = botocore.session.Session().create_client("dynamodb")
@@ -7,4 +9,5 @@ dynamodb.create_table(
     KeySchema=[{"AttributeName": "sku", "KeyType": "HASH"}],
     AttributeDefinitions=[{"AttributeName": "sku", "AttributeType": "S"}],
 )
-dynamodb.put_item(TableName="products", Item={"sku": {"S": "A-1"}, "cents": {"N": "250"}})
+if "--empty" not in sys.argv:
+    dynamodb.put_item(TableName="products", Item={"sku": {"S": "A-1"}, "cents": {"N": "250"}})

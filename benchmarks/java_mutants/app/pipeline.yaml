@@ -1,0 +1,77 @@
+version: 2
+appName: Rules
+basePackage: org.example.rules
+platform: FUNCTION
+transport: REST
+messages:
+  Line:
+    fields:
+      - {number: 1, name: sku, type: string}
+      - {number: 2, name: quantity, type: int32}
+  Order:
+    fields:
+      - {number: 1, name: orderId, type: uuid}
+      - {number: 2, name: email, type: string}
+      - {number: 3, name: tier, type: string}
+      - {number: 4, name: couponCode, type: string}
+      - {number: 5, name: country, type: string}
+      - {number: 6, name: lines, type: Line, repeated: true}
+  PricedOrder:
+    fields:
+      - {number: 1, name: orderId, type: uuid}
+      - {number: 2, name: subtotal, type: decimal}
+      - {number: 3, name: discount, type: decimal}
+      - {number: 4, name: shipping, type: decimal}
+      - {number: 5, name: total, type: decimal}
+      - {number: 6, name: points, type: int32}
+  Parcel:
+    fields:
+      - {number: 1, name: reference, type: string}
+      - {number: 2, name: service, type: string}
+      - {number: 3, name: country, type: string}
+      - {number: 4, name: postcode, type: string}
+      - {number: 5, name: weightKg, type: decimal}
+      - {number: 6, name: lengthCm, type: int32}
+      - {number: 7, name: widthCm, type: int32}
+      - {number: 8, name: heightCm, type: int32}
+      - {number: 9, name: declaredValue, type: decimal}
+      - {number: 10, name: hazardous, type: bool}
+      - {number: 11, name: unNumber, type: string}
+  Quote:
+    fields:
+      - {number: 1, name: reference, type: string}
+      - {number: 2, name: carrier, type: string}
+      - {number: 3, name: price, type: decimal}
+      - {number: 4, name: transitDays, type: int32}
+      - {number: 5, name: needsCustomsForm, type: bool}
+  Claim:
+    fields:
+      - {number: 1, name: claimId, type: uuid}
+      - {number: 2, name: policyNumber, type: string}
+      - {number: 3, name: cause, type: string}
+      - {number: 4, name: policyStart, type: date}
+      - {number: 5, name: incidentDate, type: date}
+      - {number: 6, name: reportedDate, type: date}
+      - {number: 7, name: amount, type: decimal}
+      - {number: 8, name: earlierClaims, type: int32}
+      - {number: 9, name: policeReport, type: bool}
+      - {number: 10, name: description, type: string}
+  Assessment:
+    fields:
+      - {number: 1, name: claimId, type: uuid}
+      - {number: 2, name: decision, type: string}
+      - {number: 3, name: payout, type: decimal}
+      - {number: 4, name: riskScore, type: int32}
+steps:
+  - name: Price Order
+    cardinality: ONE_TO_ONE
+    inputTypeName: Order
+    outputTypeName: PricedOrder
+  - name: Quote Parcel
+    cardinality: ONE_TO_ONE
+    inputTypeName: Parcel
+    outputTypeName: Quote
+  - name: Assess Claim
+    cardinality: ONE_TO_ONE
+    inputTypeName: Claim
+    outputTypeName: Assessment

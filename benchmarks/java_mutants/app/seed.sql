@@ -1,0 +1,17 @@
+create table products (sku text primary key, price numeric, category text, stock int, active boolean);
+insert into products values
+  ('LMP-2040', 39.90, 'home', 60, true),
+  ('MUG-1001', 7.50, 'home', 500, true),
+  ('BOK-3310', 12.00, 'books', 80, true),
+  ('PEN-0007', 1.25, 'office', 900, true),
+  ('DSK-8800', 249.00, 'furniture', 12, true),
+  ('GFT-0025', 25.00, 'giftcard', 1000, true),
+  ('CBL-4102', 8.99, 'office', 0, true),
+  ('OLD-9001', 5.00, 'home', 40, false);
+
+create table coupons (code text primary key, percent_off int, amount_off numeric, minimum_spend numeric, expired boolean);
+insert into coupons values
+  ('SPRING23', 20, 0, 0, true),
+  ('WELCOME10', 10, 0, 0, false),
+  ('TENOFF', 0, 10.00, 60.00, false),
+  ('BULK25', 25, 0, 300.00, false);
