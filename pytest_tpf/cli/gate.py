@@ -110,7 +110,7 @@ def run(args: argparse.Namespace) -> int:
     shown = failing_outcomes(decision.strict) | {Outcome.ERROR, Outcome.WAIVED}
     lines = [line for name, report in reports.items() for line in _heading(name, report)]
     lines += result_lines(
-        (each for each in decision.results if each.outcome in shown), Places(decision.results)
+        (each for each in decision.results if each.outcome in shown), Places(decision.results), brief=True
     )
     for changed in changed_code(list(reports.values())).values():
         unreached = [line for line in changed if not line.is_whole]

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pytest_tpf.report.code_coverage import changed_files, changed_lines
 from pytest_tpf.report.grouping import by_fault, problems, results_of
-from pytest_tpf.report.model import JUDGED, Outcome, Report
+from pytest_tpf.report.model import BROKEN, JUDGED, Outcome, Report
 from pytest_tpf.report.text import counted, some_of
 
 _MOST_CHANGES = 5
@@ -22,8 +22,15 @@ def what_changed(report: Report) -> list[str]:
     differences = [*said][:_MOST_CHANGES] + [f"{len(said) - _MOST_CHANGES} more"] * (
         len(said) > _MOST_CHANGES
     )
-    if compared and all(one.outcome is Outcome.PASSED for one in compared):
-        differences = ["No difference from the old release was seen"]
+    outcomes = {one.outcome for one in report.results if one.suite == "release"}
+    if Outcome.ERROR in outcomes:
+        differences.append("The comparison with the old release was not finished")
+    elif compared and not differences:
+        differences = [
+            "The old and the new release do not fit together"
+            if outcomes & BROKEN
+            else "No difference from the old release was seen"
+        ]
     code = [changed_files(report.coverage)] if report.coverage and changed_lines(report.coverage) else []
     return [f"{text}." for text in (*code, *differences)]
 

@@ -52,7 +52,7 @@ _ROW = 108
 _LONG_ROW = 400
 _LOG_LINES = 12
 _MOST_UNREACHED = 8
-_FOR_A_COMMAND = "a long curl line, which -v and report.html show"
+_FOR_A_COMMAND = "a long curl line, which report.html and pytest -v show"
 
 
 def summary_lines(report: Report, brief: bool = False) -> list[Line]:
@@ -151,7 +151,7 @@ def problem_lines(result: Result) -> list[Line]:
     return made_inert(result_lines([result], Places([result])))[:-1]
 
 
-def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
+def result_lines(results: Iterable[Result], places: Places, brief: bool = False) -> Iterator[Line]:
     """A block for everything that did not pass, each followed by a blank line."""
     results = list(results)
     explained: set[KnownFault] = set()
@@ -160,10 +160,10 @@ def result_lines(results: Iterable[Result], places: Places) -> Iterator[Line]:
         yield from [*waived, BLANK]
     # The team's own faults go last, nearest to the verdict.
     for problem in sorted(problems(results, Outcome.WARNED), key=lambda each: each.fault is None):
-        yield from _block(problem, places, explained)
-    yield from _errors(results, places)
+        yield from _block(problem, places, explained, brief)
+    yield from _errors(results, places, brief)
     for problem in sorted(problems(results, Outcome.FAILED), key=lambda each: each.fault is None):
-        yield from _block(problem, places, explained)
+        yield from _block(problem, places, explained, brief)
 
 
 def _unverified(results: Iterable[Result], places: Places) -> Iterator[Line]:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from pytest_tpf.report.model import CallSummary, Latency
 from pytest_tpf.report.writing import write_reports
-from support.reports import finding, hostile_report, report, result, step
+from support.reports import coverage, finding, hostile_report, line, report, result, step
 
 RUN = report(
     result(requirement="shapes.callable"),
@@ -19,6 +19,7 @@ RUN = report(
     result("error", "bounds.output", "ship", message="No valid input."),
     missing=[result(requirement="shapes.callable", step="ship")],
     steps=[step(), step("ship", latency=Latency(calls=9, median_ms=900, p95_ms=9000, max_ms=31_000))],
+    coverage=coverage(line(7, ran=True, branches=2, branches_taken=1), line(8, ran=False, text="x" * 300)),
 )
 
 # The lowest WCAG contrast of any text against what is behind it.
@@ -198,3 +199,12 @@ def test_old_stands_beside_new(opened):
     old, new = page.locator(".releases pre").all()
     assert (old.text_content(), new.text_content()) == ("9", "10")
     assert old.bounding_box()["y"] == new.bounding_box()["y"]
+
+
+def test_the_page_opens_with_what_changed_and_how_much_was_covered(opened):
+    page = opened(RUN)
+    expect(page.locator("header")).to_contain_text(
+        re.compile("2 lines of code in 1 file.*3 of 4 branches", re.DOTALL)
+    )
+    page.get_by_role("link", name="2 changed lines not fully reached").click()
+    expect(page.locator(":target tr")).to_contain_text(["1 of 2 branches not taken", "never ran"])

@@ -6,6 +6,7 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.report.annotations import annotations
 from pytest_tpf.report.markdown import render_markdown
 from pytest_tpf.report.model import Exchange
+from pytest_tpf.report.overview import what_changed
 from pytest_tpf.report.page import render_page
 from pytest_tpf.report.terminal import summary_lines
 from pytest_tpf.report.writing import clear_reports, write_reports
@@ -97,7 +98,7 @@ def test_k10_is_tpfs_own_once_the_exception_shows_a_refusal(is_refusal, blame):
 
 
 @pytest.mark.parametrize(
-    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "a long curl line, which -v")]
+    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "a long curl line, which")]
 )
 def test_a_long_curl_line_is_left_to_the_page_and_the_whole_summary(replay, short):
     curl = f"curl {'x' * 200}"
@@ -151,3 +152,17 @@ def test_jacoco_xml_goes_with_its_run_and_the_teams_own_is_left_alone(tmp_path):
     file.write_text('<report name="unit tests"></report>')
     with pytest.raises(SetupError, match=r"would overwrite jacoco\.xml"):
         clear_reports(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "findings", "said"),
+    [
+        ("passed", [], ["No difference from the old release was seen."]),
+        ("waived", [finding(field="total", pattern="total is doubled")], ["total is doubled (accepted)."]),
+        ("failed", [finding()], ["The old and the new release do not fit together."]),
+        ("error", [], ["The comparison with the old release was not finished."]),
+        ("not_applicable", [], []),
+    ],
+)
+def test_what_changed_claims_no_more_than_was_seen(outcome, findings, said):
+    assert what_changed(report(result(outcome, "release.same_results", findings=findings))) == said

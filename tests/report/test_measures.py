@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import pytest
 
+from pytest_tpf.plugin.measuring import measures_of
 from pytest_tpf.report.markdown import render_markdown
 from pytest_tpf.report.measures import cost, figures
 from pytest_tpf.report.model import BilledTime, Latency, Measures
 from pytest_tpf.report.page import render_page
 from pytest_tpf.report.terminal import summary_lines
 from pytest_tpf.targets.aws.report_line import report_line
-from support.judging import judge
+from support.judging import discovered, judge
 from support.reports import report, result, step
 from support.serving import ROUTES, reference_app, serving
 
@@ -27,6 +30,15 @@ def test_figures_stand_beside_their_limits_and_the_old_release():
 def test_a_live_old_release_is_set_beside_the_same_inputs():
     live = step(largest_reply_bytes=20_480, old_release=OLD, on_same_inputs=Measures(largest_reply_bytes=910))
     assert str(figures(live)["Largest reply"]) == "20 KB (on the same inputs 910 B, was 900 B)"
+
+
+def test_a_call_that_the_run_held_up_itself_does_not_count():
+    with discovered("reference", wire="rest", depth="quick") as deployment:
+        invoice = deployment.step("issue-invoice")
+        staged = invoice.call(replace(invoice.accepted, staged=True))
+        staged.recorded.seconds = 3500
+        assert staged in invoice.replies
+        assert measures_of(invoice, invoice.replies).latency.max_ms < 3_500_000
 
 
 def test_each_format_shows_them():

@@ -90,7 +90,7 @@ def test_only_the_handlers_output_is_taken(capsys):
         other.join()
 
     stdout, target = sys.stdout, held(handler)
-    target.send(post(), 30)
+    assert target.send(post(), 30).log == "x" * 100_000 + "\ntheirs\n"
     assert (target.logs()[-9:], len(target.logs())) == ("x\ntheirs\n", MAX_LOG_CHARACTERS)
     assert tuple(capsys.readouterr()) == ("ours\n", "")
     assert sys.stdout is stdout

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from pytest_tpf.contract.messages import TimedOut
-from pytest_tpf.errors import SetupError
 from pytest_tpf.settings import Jvm
 from pytest_tpf.targets.base import MAX_CALL_LOG_BYTES, TargetOptions
 from pytest_tpf.targets.jvm.changed_lines import compare_builds
@@ -77,16 +76,6 @@ def test_a_call_that_hangs_keeps_its_log(prices_zip):
     with started(prices_zip, events="bare") as target, pytest.raises(TimedOut) as timed_out:
         ask(target, "hang", "waiting", timeout=2)
     assert timed_out.value.log == "waiting\n"
-
-
-def test_without_jacoco_the_function_runs_and_the_cause_is_kept(prices_zip, monkeypatch):
-    def offline(jar, project):
-        raise SetupError("offline")
-
-    monkeypatch.setattr("pytest_tpf.targets.code.get_jar", offline)
-    with started(prices_zip, events="bare") as target:
-        answer = ask(target, "shipping", "1")
-    assert (answer.body, answer.coverage, target.code.obstacle) == (b"5", frozenset(), "offline")
 
 
 def edited(*edits):

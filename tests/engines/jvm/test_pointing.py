@@ -9,10 +9,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pytest_tpf.errors import SetupError
 from pytest_tpf.plugin.code_coverage import measured
 from pytest_tpf.report.code_coverage import changed_lines, gap
 from pytest_tpf.report.terminal import summary_lines
-from support.judging import discovered, judge_deployment, result_of
+from pytest_tpf.targets.base import TargetOptions
+from support.calls import opened
+from support.judging import discovered, judge, judge_deployment, result_of
 
 LABELS = "src/main/java/org/example/labels/Labels.java"
 CHECKS = "shapes.ordinary_inputs*,shapes.edge_values*,release.same_results*"
@@ -85,3 +88,19 @@ def test_jacoco_xml_has_the_teams_files_alone_and_the_reports_figures(run):
     assert names == {"Labels.java", "ProcessPrintLabelsResource.java"}
     covered = int(xml.find("counter[@type='BRANCH']").get("covered"))
     assert covered == sum(file.branches.reached for file in report.coverage.files) > 8
+
+
+def test_the_teams_own_exception_mappers_are_known(repository):
+    code = opened("target/function.zip", TargetOptions(folder=repository)).code
+    assert "org.pipelineframework.step.NonRetryableException" in code.mapped_exceptions
+
+
+def test_without_jacoco_the_run_goes_on_and_says_so(labels, monkeypatch):
+    def offline(jar, project):
+        raise SetupError("it is offline.")
+
+    monkeypatch.setattr("pytest_tpf.targets.code.get_jar", offline)
+    report = judge(".", "shapes.callable*", labels, depth="quick", steps={"print-labels": STEP})
+    assert result_of(report, "shapes.callable").outcome == "passed"
+    assert report.coverage is None
+    assert "Coverage was not measured: it is offline." in report.notes
