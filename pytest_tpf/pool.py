@@ -1,8 +1,10 @@
 """A pool of daemon threads. The standard pool would hold up Ctrl-C until a stalled call had timed out."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import closing
+from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -45,3 +47,9 @@ class Pool:
                     future.set_result(job())
                 except BaseException as error:
                     future.set_exception(error)
+
+
+def side_by_side(jobs: Sequence[Callable[[], Value]]) -> list[Value]:
+    """Each on a thread of its own, so that none waits in line, and with the caller's context."""
+    with closing(Pool(len(jobs))) as pool:
+        return pool.map(lambda job: job(), [partial(copy_context().run, job) for job in jobs])

@@ -204,6 +204,8 @@ class StepSettings(Section):
     stops until this is set."""
     count_effects: Texts = ()
     """A command that prints how often it has acted, as a list of words. It implies `side_effects`."""
+    best_effort: Texts = ()
+    """The dependencies, tables or queues whose writes it may lose or repeat, such as analytics or a cache."""
     stateless: bool | None = None
     """Whether its result depends on its input alone. `false` allows totals and rankings. Default: a doubt warns."""
     one_per_item: bool | None = None
@@ -212,7 +214,8 @@ class StepSettings(Section):
     keeps: Texts = ()
     """The fields that pass through it unchanged."""
     volatile: Texts = ()
-    """The outputs that may differ between releases or retries, such as a version. Only their type is compared."""
+    """The outputs, and the fields of its writes, that may differ between releases or retries, such as a version.
+    Only their type is compared."""
     fields: dict[str, FieldRule] = {}
     examples: tuple[Example, ...] = ()
     auth: Auth | None = None
@@ -299,6 +302,10 @@ class Dependency(Section):
     forward: str | None = None
     """Your own mock or test system, which gets the requests that no reply fits: an `http://` or `https://` URL. For
     another protocol, `tcp://HOST:PORT`."""
+    reads: tuple[Annotated[str, AfterValidator(_method_and_path)], ...] = ()
+    """The requests that change nothing, though their method says so: `"POST /v1/search"`."""
+    idempotency_key: Words | None = None
+    """The header or field by which it knows a repeated request, if that is not called an idempotency key."""
     replies: tuple[StubReply, ...] = ()
 
     @model_validator(mode="after")

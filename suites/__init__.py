@@ -19,6 +19,7 @@ MODULES = (
     "test_build",
     "test_orchestration",
     "test_examples",
+    "test_dependencies",
     "test_release",
     "test_every_reply",
 )

@@ -17,8 +17,9 @@ from pytest_tpf.api import (
     requirement,
     shared,
 )
-from pytest_tpf.calls.witness import Cue, Witness, WitnessedCall
-from pytest_tpf.contract.messages import TimedOut
+from pytest_tpf.calls.dependencies import Witnessed
+from pytest_tpf.contract.dependencies import DependencyCall, Fault, FaultKind, Protocol, Site
+from pytest_tpf.contract.messages import TimedOut, header
 from pytest_tpf.contract.requirements import Phase
 
 from . import sources
@@ -36,28 +37,28 @@ class PipelineRun:
     """One run of the pipeline, and the calls that it made."""
 
     reply: Reply
-    calls: list[WitnessedCall]
-    cue: Cue | None
-    # Whether a plain run calls the cued step once.
+    calls: list[DependencyCall]
+    failed_step: str | None
+    # Whether a plain run calls the failed step once.
     has_one_item: bool = False
 
     @property
-    def at_cued_step(self) -> list[WitnessedCall]:
-        return [seen for seen in self.calls if self.cue and seen.step == self.cue.step]
+    def at_failed_step(self) -> list[DependencyCall]:
+        return [seen for seen in self.calls if seen.dependency == self.failed_step]
 
     @property
-    def tries(self) -> list[WitnessedCall]:
+    def tries(self) -> list[DependencyCall]:
         """The calls that carried the item which was failed first. Other items of a stream are not retries."""
         if self.has_one_item:
             # A retry may run the steps before it again (K13), and then has a new body.
-            return self.at_cued_step
-        return [seen for seen in self.at_cued_step if seen.request.body == self.at_cued_step[0].request.body]
+            return self.at_failed_step
+        return [seen for seen in self.at_failed_step if seen.parameters == self.at_failed_step[0].parameters]
 
     def broken(self, expected: str, got: str, known: str | None = None) -> Broken:
         return Broken([self.reply.finding(expected, got, known)])
 
 
-def _witness(step: Endpoint) -> Witness:
+def _witness(step: Endpoint) -> Witnessed:
     step.needs_accepted_call()
     if step.witness is None:
         raise Unverified(
@@ -69,44 +70,42 @@ def _witness(step: Endpoint) -> Witness:
 
 @shared
 def plain_run(step: Endpoint) -> PipelineRun:
-    reply, calls = _watched(step, None, step.accepted)
+    reply, calls = _watched(step, step.accepted)
     if not reply.served:
         step.confirm_working()
     if not calls:
         raise Unverified(
-            f"it called no step through the witness. Point its step URLs at {_witness(step).server.url}/STEP."
+            f"it called no step through the witness. Point its step URLs at {_witness(step).url}/STEP."
         )
     return PipelineRun(reply, calls, None)
 
 
-def _cued_run(
+def _faulted_run(
     step: Endpoint, status: int, times: int, about: str, call: Call | None = None, stall: float = 0
 ) -> PipelineRun:
     """A run in which the second step fails, so that one has succeeded before it."""
-    names = [seen.step for seen in plain_run(step).calls]
+    names = [seen.dependency for seen in plain_run(step).calls]
     second = list(dict.fromkeys(names))[:2][-1]
     # The stall outlasts our patience, or the witness giving in would look like the orchestrator giving up.
-    cue = Cue(second, status, times, stall * 2)
-    call = call or step.accepted
-    about = f"a run in which {cue.step} {about}"
-    return PipelineRun(
-        *_watched(step, cue, replace(call, about=about), stall or None), cue, names.count(second) == 1
+    fault = Fault(
+        FaultKind.HANG if stall else FaultKind.ERROR, Site(second), times, seconds=stall * 2, status=status
     )
+    call = (call or step.accepted).with_fault(fault, f"a run in which {second} {about}")
+    return PipelineRun(*_watched(step, call, stall or None), second, names.count(second) == 1)
 
 
-def _watched(
-    step: Endpoint, cue: Cue | None, call: Call, timeout: float | None = None
-) -> tuple[Reply, list[WitnessedCall]]:
-    """One whole run. If the platform loses it, the witness starts counting afresh for the next."""
+def _watched(step: Endpoint, call: Call, timeout: float | None = None) -> tuple[Reply, list[DependencyCall]]:
+    """One whole run. If the platform loses it, the fault starts afresh with the next."""
+    _witness(step)
     lost: list[Reply] = []
     while True:
-        with _witness(step).watching(cue) as calls:
-            try:
-                reply = step.attempt(replace(call, staged=True), timeout)
-            except CannotJudge:
-                if len(lost) == _MOST_TRIES or not step.unanswered or step.function.left_alone:
-                    raise
-                reply = step.unanswered[-1]
+        try:
+            reply = step.attempt(replace(call, staged=True), timeout)
+        except CannotJudge:
+            if len(lost) == _MOST_TRIES or not step.unanswered or step.function.left_alone:
+                raise
+            reply = step.unanswered[-1]
+        calls = [seen for seen in reply.dependency_calls if seen.protocol is Protocol.STEP]
         # A gateway may word its failure as an app would. No step is called then.
         if not (step.may_be_lost(reply) or (reply.http in (500, 502, 503) and not (calls or reply.status))):
             for earlier in lost:
@@ -125,7 +124,7 @@ def _timed_out(step: Endpoint) -> bool:
 def _failing_run(step: Endpoint, status: int, times: int, about: str) -> PipelineRun:
     plain_run(step)
     try:
-        run = _cued_run(step, status, times, about)
+        run = _faulted_run(step, status, times, about)
     except CannotJudge:
         if not _timed_out(step):
             raise
@@ -133,7 +132,7 @@ def _failing_run(step: Endpoint, status: int, times: int, about: str) -> Pipelin
             f"its retries outlast the timeout of {step.timeout:g} s. Lower pipeline.defaults.retry-limit and "
             f"retry-wait-ms for the test, or raise timeout under [steps.{step.name}]."
         ) from None
-    if not run.at_cued_step:
+    if not run.at_failed_step:
         raise Unverified("a run did not reach the step that was to fail. A circuit breaker may have opened.")
     return run
 
@@ -154,7 +153,11 @@ def refusal(step: Endpoint) -> PipelineRun:
 
 
 def _needs_distinct_items(step: Endpoint, run: PipelineRun) -> None:
-    bodies = [seen.request.body for seen in plain_run(step).calls if seen.step == run.at_cued_step[0].step]
+    bodies = [
+        seen.parameters
+        for seen in plain_run(step).calls
+        if seen.dependency == run.at_failed_step[0].dependency
+    ]
     if len(set(bodies)) < len(bodies):
         raise Unverified(
             "it sends its second step items that are alike, so a retry cannot be told from the next one"
@@ -183,12 +186,14 @@ def test_headers_forwarded(step: Endpoint) -> str:
     # The other three describe one dispatch or one item, and an orchestrator may rightly set its own.
     kept = (headers.CORRELATION_ID, headers.EXECUTION_ID, headers.DEADLINE)
 
-    def arrived(name: str, seen: WitnessedCall) -> bool:
+    def arrived(name: str, seen: DependencyCall) -> bool:
         sent = run.reply.sent_header(name)
-        return not sent or (seen.header(name) == sent if name in kept else bool(seen.header(name)))
+        return not sent or (
+            header(seen.headers, name) == sent if name in kept else bool(header(seen.headers, name))
+        )
 
     wrong = {
-        (seen.step, name): seen.header(name)
+        (seen.dependency, name): header(seen.headers, name)
         for seen in run.calls
         for name in (*kept, headers.IDEMPOTENCY_KEY)
         if not arrived(name, seen)
@@ -200,7 +205,7 @@ def test_headers_forwarded(step: Endpoint) -> str:
                 for (at, name), value in wrong.items()
             ]
         )
-    return f"they reached {', '.join(dict.fromkeys(seen.step for seen in run.calls))}"
+    return f"they reached {', '.join(dict.fromkeys(seen.dependency for seen in run.calls))}"
 
 
 @requirement(
@@ -219,7 +224,7 @@ def test_retry_key(step: Endpoint) -> None:
     Fix: Choose the key before the retry loop.
     """
     run = _retried(step)
-    first, second = (seen.header(headers.IDEMPOTENCY_KEY) for seen in run.tries[:2])
+    first, second = (header(seen.headers, headers.IDEMPOTENCY_KEY) for seen in run.tries[:2])
     if first != second or not first:
         raise run.broken("the same key twice", f"{first or 'no key'}, then {second or 'no key'}")
 
@@ -240,7 +245,7 @@ def test_retry_attempt(step: Endpoint) -> None:
     Fix: Set the header anew for each try.
     """
     run = _retried(step)
-    first, second = (seen.header(headers.RETRY_ATTEMPT) or "none" for seen in run.tries[:2])
+    first, second = (header(seen.headers, headers.RETRY_ATTEMPT) or "none" for seen in run.tries[:2])
     if not (first.isdecimal() and second.isdecimal() and int(second) > int(first)):
         raise run.broken("a higher attempt", f"{first}, then {second}", "K12" if first == second else None)
 
@@ -288,8 +293,8 @@ def test_retry_limit(step: Endpoint) -> str:
         raise Unverified(f"a retry limit of {limit} is more than the witness will fail a step for")
     run = lasting_failure(step)
     # An earlier step that runs again gives this one a new body, so count by what a plain run sends it.
-    items = sum(seen.step == run.at_cued_step[0].step for seen in plain_run(step).calls)
-    calls, allowed = len(run.at_cued_step), items * (limit + 1)
+    items = sum(seen.dependency == run.at_failed_step[0].dependency for seen in plain_run(step).calls)
+    calls, allowed = len(run.at_failed_step), items * (limit + 1)
     if calls > allowed:
         raise run.broken(f"at most {allowed} calls", f"{calls} calls", "K13" if _reruns(step, run) else None)
     return f"{calls} calls, with a limit of {limit} retries"
@@ -297,9 +302,9 @@ def test_retry_limit(step: Endpoint) -> str:
 
 def _reruns(step: Endpoint, run: PipelineRun) -> tuple[str, int] | None:
     """The first step, and how often it ran, if that is more often than in a plain run."""
-    first = plain_run(step).calls[0].step
-    usual, now = (sum(seen.step == first for seen in one.calls) for one in (plain_run(step), run))
-    return (first, now) if now > usual and run.cue and run.cue.step != first else None
+    first = plain_run(step).calls[0].dependency
+    usual, now = (sum(seen.dependency == first for seen in one.calls) for one in (plain_run(step), run))
+    return (first, now) if now > usual and run.failed_step != first else None
 
 
 @requirement(
@@ -312,7 +317,7 @@ def test_no_rerun(step: Endpoint) -> None:
 
     Fix: Retry the failed call alone, and not the chain that leads to it.
     """
-    if len({seen.step for seen in plain_run(step).calls}) < 2:
+    if len({seen.dependency for seen in plain_run(step).calls}) < 2:
         raise NotApplicable("it calls one step only")
     run = lasting_failure(step)
     if rerun := _reruns(step, run):
@@ -334,15 +339,15 @@ def test_failure_reported(step: Endpoint) -> None:
 
     Fix: Let the last failure reach the caller. If the step recovers into a reject sink by design, waive this.
     """
-    for cued_run in (one_failure, refusal, lasting_failure):
-        run = cued_run(step)
-        done, due = (_served_at(run.at_cued_step[0].step, one) for one in (run, plain_run(step)))
+    for faulted_run in (one_failure, refusal, lasting_failure):
+        run = faulted_run(step)
+        done, due = (_served_at(run.at_failed_step[0].dependency, one) for one in (run, plain_run(step)))
         if run.reply.served and done < due:
             raise run.broken("a failure", f"{run.reply.http}, though it served only {done} of {due} items")
 
 
 def _served_at(step: str, run: PipelineRun) -> int:
-    return sum(seen.step == step and 200 <= seen.status < 300 for seen in run.calls)
+    return sum(seen.dependency == step and 200 <= (seen.status or 0) < 300 for seen in run.calls)
 
 
 @requirement(
@@ -370,10 +375,10 @@ def test_stalled_step(step: Endpoint) -> None:
     lead = max(0.25, 3 * plain_run(step).reply.recorded.seconds)
     call = step.accepted.with_header(headers.DEADLINE, step.epoch_ms(min(lead, patience / 3)))
     try:
-        run = _cued_run(step, 504, 1, "stalls", call, stall=patience)
+        run = _faulted_run(step, 504, 1, "stalls", call, stall=patience)
     except CannotJudge as why:
         if why.finding is None or not _timed_out(step):
             raise
         raise Broken([why.finding]) from None
-    if not run.at_cued_step:
+    if not run.at_failed_step:
         raise Unverified("the deadline passed before the run reached the stalled step")

@@ -2,6 +2,7 @@
 
 from pytest_tpf.api import (
     MUST,
+    SHOULD,
     Broken,
     Endpoint,
     NotApplicable,
@@ -12,8 +13,10 @@ from pytest_tpf.api import (
 from pytest_tpf.contract.requirements import Phase
 from pytest_tpf.core.diff import STATUS
 from pytest_tpf.core.law import hold
+from pytest_tpf.core.writes import is_watched
 from pytest_tpf.release.baseline import baseline_of
 from pytest_tpf.release.comparison import Comparison, compared
+from pytest_tpf.release.failure_handling import changed_handling, shared_trials
 from pytest_tpf.release.findings import findings_of, notes_on
 from pytest_tpf.release.mixed_versions import (
     OLD_TAKES_NEW_OUTPUTS,
@@ -21,6 +24,7 @@ from pytest_tpf.release.mixed_versions import (
     comparisons_before,
     refused_real_outputs,
 )
+from pytest_tpf.release.writes import NO_CALL_FOR_EACH_ITEM, compared_writes, notes_on_writes
 from pytest_tpf.report.model import Finding
 from pytest_tpf.report.text import counted, some_of
 
@@ -32,6 +36,10 @@ _COMPARED = Only(
 _FED = Only(
     lambda step: step.run.settings.against and step in step.pipeline_steps[1:],
     "a run with --tpf-against: each step but the first",
+)
+_WATCHED = Only(
+    lambda step: step.run.settings.against and is_watched(step),
+    "a run with --tpf-against: steps whose dependencies can be seen",
 )
 
 
@@ -80,6 +88,55 @@ def test_same_results(step: Endpoint) -> str:
         if inexact
         else seen
     )
+
+
+@requirement("release.same_writes", MUST, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LATE)
+def test_same_writes(step: Endpoint) -> str:
+    """The step writes to its dependencies what the release before wrote, in whatever batches.
+
+    Why: The reply can be right while the charge, the row or the message is wrong, or is never made.
+
+    Fix: If the change is meant, accept it: pytest-tpf waive REPORT --reason=TEXT. Any other change still fails.
+    """
+    _compared_once(step)
+    comparisons = compared_writes(step)
+    step.run.notes += map(step.masked, notes_on_writes(step))
+    if findings := [
+        finding for one in comparisons if one.changes for finding in findings_of(one, one.changes)
+    ]:
+        raise Broken(findings)
+    if not comparisons:
+        return "neither release wrote anything"
+    targets = some_of((one.target for one in comparisons), 6)
+    return step.masked(f"{counted(len(comparisons[0].pairs), 'input')} gave the same writes to {targets}")
+
+
+@requirement("release.call_count", SHOULD, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LATE)
+def test_call_count(step: Endpoint) -> None:
+    """The step does not now call a dependency for each item, where the release before made a few calls in all.
+
+    Why: A long input then costs as many round trips, and meets the timeout or the dependency's rate limit.
+
+    Fix: Read and write in batches.
+    """
+    _compared_once(step)
+    hold(step, NO_CALL_FOR_EACH_ITEM)
+
+
+@requirement(
+    "release.same_failure_handling", MUST, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LAST
+)
+def test_same_failure_handling(step: Endpoint) -> str:
+    """When a dependency fails, or a call is retried, the step does no worse than the release before.
+
+    Why: No ordinary input runs a catch block, a timeout or a retry, so a slip there shows only in an outage.
+
+    Fix: If the change is meant, accept it: pytest-tpf waive REPORT --reason=TEXT. Any other change still fails.
+    """
+    _compared_once(step)
+    if findings := list(changed_handling(step)):
+        raise Broken(findings)
+    return f"both releases were tried under {counted(len(shared_trials(step)), 'fault')}"
 
 
 @requirement("release.takes_old_outputs", MUST, source=sources.LAST_RELEASE, only=_FED, phase=Phase.LATE)

@@ -3,6 +3,7 @@
 from pytest_tpf.api import (
     MUST,
     Endpoint,
+    NotApplicable,
     Only,
     Unverified,
     requirement,
@@ -12,10 +13,12 @@ from pytest_tpf.contract.shapes import HTTP_WIRES
 from pytest_tpf.core.diff import diff
 from pytest_tpf.core.law import hold
 from pytest_tpf.core.learning import learnt
+from pytest_tpf.core.writes import is_watched
 from pytest_tpf.laws import (
     effects,
     retries,
 )
+from pytest_tpf.laws.trials import needs_dependencies
 
 from . import sources
 
@@ -63,13 +66,31 @@ def test_isolation(step: Endpoint) -> None:
     source=sources.RETRIES,
     wires=HTTP_WIRES,
     phase=Phase.LAST,
-    only=Only(lambda step: step.settings.acts, "steps with side_effects"),
+    only=Only(
+        lambda step: step.settings.acts or is_watched(step),
+        "steps with side_effects, or in the sandbox",
+    ),
 )
-def test_acts_once(step: Endpoint) -> None:
+def test_acts_once(step: Endpoint) -> str:
     """A retry with the same key does not act a second time, in turn or at once.
 
     Why: TPF retries, and does not deduplicate. A customer is charged, mailed or sent goods twice.
 
-    Fix: Claim the key with one atomic write before acting, keep the answer under it, and give that to a retry.
+    Fix: Pass an idempotency key on, or make the write an upsert. Else claim the key with one atomic write before
+    acting, keep the answer under it, and give that to a retry.
     """
+    if not step.settings.acts:
+        needs_dependencies(step)
     hold(step, *effects.ACTS_ONCE)
+    if effects.is_counted(step):
+        return "count_effects rose no further"
+    if effects.are_writes_seen(step):
+        return "its retries wrote nothing new"
+    if not step.settings.acts:
+        raise NotApplicable("it was seen to write nothing that a retry could repeat")
+    advice = (
+        "It wrote to no dependency for a new call. If it takes each id once, give that field a unique rule."
+        if step.run.settings.is_confined(step.name)
+        else f"Judge its build in the sandbox, or count them with count_effects under [steps.{step.name}]."
+    )
+    raise Unverified(f"no reply showed a second effect, but its effects cannot be seen. {advice}")

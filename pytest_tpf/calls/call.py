@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from pytest_tpf.contract.dependencies import Fault
 from pytest_tpf.contract.edits import Edit, Malform, SetHeader
 from pytest_tpf.contract.headers import Dispatch
 from pytest_tpf.contract.jsonvalue import Json
@@ -24,8 +25,10 @@ class Call:
     edge_fields: tuple[str, ...] = ()
     # Whether to drop the call, and not give up, if a gateway refuses it or the wire cannot carry it.
     optional: bool = False
-    # Whether the witness is to fail or stall a step during it, so that a failure is no surprise.
+    # Whether it is part of a failure that we cause. It is sent only once, and its own failure is no surprise.
     staged: bool = False
+    # What to inject into its calls to dependencies.
+    fault: Fault | None = None
     # A 5xx that the app is known to give for it, and which so needs no repeat to be believed.
     known_failure: int | None = None
     # Whether it goes without the run's credentials.
@@ -52,6 +55,9 @@ class Call:
 
     def with_dispatch(self, dispatch: Dispatch) -> "Call":
         return replace(self, dispatch=dispatch)
+
+    def with_fault(self, fault: Fault, about: str = "") -> "Call":
+        return replace(self, fault=fault, staged=True, about=about or f"a call in which {fault}")
 
     def if_deliverable(self) -> "Call":
         return replace(self, optional=True)

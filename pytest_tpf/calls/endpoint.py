@@ -7,18 +7,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pytest_tpf.calls.call import Call
-from pytest_tpf.calls.dependencies import failed_relays, gaps_in
+from pytest_tpf.calls.dependencies import Witnessed, failed_relays, gaps_in, own_calls, written
 from pytest_tpf.calls.effects import EffectCosts
 from pytest_tpf.calls.evidence import Evidence
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.log import Case, RecordedCall
 from pytest_tpf.calls.masking import MaskableReply
+from pytest_tpf.calls.observation import Activity
 from pytest_tpf.calls.outcomes import CannotJudge, Undeliverable, Unverified
 from pytest_tpf.calls.repeats import Repeater, gateways_wording
 from pytest_tpf.calls.reply_size import outgrew_lambda
 from pytest_tpf.calls.subject import Subject
 from pytest_tpf.calls.unique import UniqueField, with_unique_values
-from pytest_tpf.calls.witness import Witness
+from pytest_tpf.contract.dependencies import DependencyCall
 from pytest_tpf.contract.edits import Malform, Respell
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.headers import Dispatch, epoch_ms
@@ -71,6 +72,14 @@ class Reply(MaskableReply):
             if not pair[1].case.call and 0 <= pair[1].started_at - self.at <= self.seconds
         )
         return sorted(during, key=lambda pair: pair[1].started_at)
+
+    @property
+    def dependency_calls(self) -> list[DependencyCall]:
+        return own_calls(self.recorded)
+
+    @property
+    def activity(self) -> Activity | None:
+        return written(self.recorded)
 
     @property
     def sent_secrets(self) -> list[tuple[JsonPath, str]]:
@@ -145,7 +154,7 @@ class Endpoint(Subject):
         # For the orchestrator: whether every step that it runs has an endpoint in this run.
         self.reaches_only_judged_steps = False
         self.fans_out = self.shape.streams_out
-        self.witness: Witness | None = None
+        self.witness: Witnessed | None = None
         # An orchestrator takes one call at a time: overlapping runs would start cold steps, which stalls it.
         self._is_serial = function.target.one_at_a_time or self.is_orchestrator
         self.queue = function if function.target.one_at_a_time else self
@@ -389,7 +398,9 @@ class Endpoint(Subject):
             # The lost try did run, and the step knows its key. Only a new call can show what that one would have.
             reply.recorded.was_lost = True
             return self._exchange(case, timeout)
-        if isinstance(reply.recorded.no_answer, TimedOut):
+        # A JVM that has timed out under a fault is replaced.
+        is_replaced = case.call.fault and self.function.target.confinement and not self.is_orchestrator
+        if isinstance(reply.recorded.no_answer, TimedOut) and not is_replaced:
             label = self.function.target.label
             self.function.left_alone = f"{label} was left alone after a call to {self.name} timed out"
         self._ration_after_escape()
@@ -402,7 +413,7 @@ class Endpoint(Subject):
 
     def _check_dependencies(self, reply: Reply) -> None:
         """Raises `CannotJudge` for a failure that says nothing of the step, since the sandbox lacked something."""
-        if reply.served:
+        if reply.served or reply.call.fault:
             return
         behind = self.pipeline_steps if self.is_orchestrator else ()
         relayed = (
@@ -436,7 +447,7 @@ class Endpoint(Subject):
         assert call
         send = partial(self.function.send, case, request, timeout, has_slot=start is not None)
         if call.staged:
-            # Each try would upset the witness's count, so the check repeats the whole run if this one is lost.
+            # A second try would meet what the first has left behind, so the check starts afresh if this one is lost.
             return Reply(self.codec, call, send(), endpoint=self)
         control = partial(self._control, case, start is not None) if self._has_control else None
         repeater = Repeater(

@@ -11,6 +11,7 @@ from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, masked_by_name,
 from pytest_tpf.calls.reply import READ_LIMIT, body_text, summary
 from pytest_tpf.calls.source_lines import changed_lines_run, exception_record, source_line
 from pytest_tpf.contract.dependencies import DependencyCall, Protocol
+from pytest_tpf.contract.headers import FAIL_ON_CUE
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.messages import Headers, Request, Response
 from pytest_tpf.contract.shapes import ORCHESTRATOR
@@ -24,7 +25,7 @@ _LINE_LIMIT = 300
 _BODY_LIMIT = 4000
 _LONGEST_COMMAND = 8000
 _MOST_CALLS_SHOWN = 8
-_MOST_DEPENDENCY_CALLS = 20
+_MOST_DEPENDENCY_CALLS, _MOST_CALLS_WITH_DEPENDENCIES = 20, 3
 _NO_REPLAY = "# run again with --tpf-report=DIR, and this will be a command that repeats it"
 
 
@@ -46,7 +47,7 @@ class Evidence:
         self._function.run.cited.update({reply.recorded.case.id: reply for reply in replies})
         redactor = self._redactor(secret for reply in replies for secret in secrets_of(reply))
         request, placeholders = _masked_request(last)
-        curl = "" if earlier else self._command(request, placeholders, last.call.anonymous)
+        curl = "" if earlier or last.call.fault else self._command(request, placeholders, last.call.anonymous)
         shown = replace(request, body=PLACEHOLDER.sub(MASK, request.body.decode("latin-1")).encode("latin-1"))
         got = got or (f"{last.response.cause}, every time" if last.died else last.summary)
         finding = self._finding(
@@ -63,9 +64,13 @@ class Evidence:
         ]
         assert finding.exchange
         replay = self._replay(last.recorded.case.id)
-        is_witnessed = last.step.name == ORCHESTRATOR and self._function.run.has_witness
-        is_replayable = not (is_witnessed or last.call.staged)
-        made = tuple(_dependency_lines(last.recorded.dependency_calls, redactor))
+        is_witnessed = last.step.name == ORCHESTRATOR and self._function.run.step_calls
+        is_replayable = not (is_witnessed or last.call.sets_header(FAIL_ON_CUE))
+        made = tuple(
+            f"call {number}: {line}" if earlier else line
+            for number, reply in list(enumerate(replies, start=1))[-_MOST_CALLS_WITH_DEPENDENCIES:]
+            for line in _dependency_lines(reply.recorded.dependency_calls, redactor)
+        )
         exchange = finding.exchange.model_copy(
             update={
                 "again": curl or replay or _NO_REPLAY,
@@ -104,7 +109,8 @@ class Evidence:
         return self._finding(self._redactor(()), sent, expected, got, request, response, known, None, again)
 
     def _redactor(self, more: Iterable[str]) -> Redactor:
-        return Redactor([*self._function.target.secrets(), *self._function.run.secrets, *more])
+        run = self._function.run
+        return Redactor([*self._function.target.secrets(), *run.secrets, *run.sent_credentials(), *more])
 
     def _command(self, request: Request, placeholders: int, anonymous: bool) -> str:
         """A curl line with a variable for each secret. Empty where no such line would send the same bytes."""
@@ -178,6 +184,8 @@ def _dependency_lines(calls: Sequence[DependencyCall], redactor: Redactor) -> It
         if call.protocol is Protocol.HTTP:
             sent, query = sent["body"], f"?{urlencode(sent['query'], doseq=True, safe='*')}".removesuffix("?")
         outcome = call.error or ("nothing found" if call.found_nothing else str(call.status or ""))
+        if call.injected:
+            outcome = f"(injected: it {call.injected})"
         words = (
             call.name,
             call.operation + query,

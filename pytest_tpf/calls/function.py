@@ -6,11 +6,13 @@ from contextlib import nullcontext
 from functools import partial
 
 from pytest_tpf.calls.log import Case, RecordedCall
+from pytest_tpf.calls.masking import credentials_in
 from pytest_tpf.calls.outcomes import CannotJudge
 from pytest_tpf.calls.run import Run
+from pytest_tpf.contract.dependencies import FaultKind, Protocol
 from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
 from pytest_tpf.contract.shapes import ORCHESTRATOR
-from pytest_tpf.sandbox.recorder import Recorder
+from pytest_tpf.sandbox.recorder import Recorder, injecting
 from pytest_tpf.targets.base import Target
 
 
@@ -66,8 +68,10 @@ class Function:
     def _send(self, case: Case, request: Request, timeout: float, is_in_batch: bool = False) -> RecordedCall:
         answer: Response | NoAnswer
         send = partial(self.target.send, request, timeout, anonymous=bool(case.call and case.call.anonymous))
-        recorder = self._listener_for(case)
-        with recorder.during_call(self if is_in_batch else None) if recorder else nullcontext():
+        recorder, fault = self._recorder_for(case), case.call.fault if case.call else None
+        is_together = is_in_batch or (fault is not None and fault.kind is FaultKind.SLOW)
+        group = case.label if is_together else None
+        with injecting(fault), recorder.during_call(group) if recorder else nullcontext():
             started_at, started = time.time(), time.perf_counter()
             try:
                 answer = recorder.credited(send) if recorder else send()
@@ -75,9 +79,16 @@ class Function:
                 # Its traceback would keep the request's body in memory.
                 answer = no_answer.with_traceback(None)
         self.tries += 1
+        calls = (call for call in answer.dependency_calls or () if call.protocol is Protocol.HTTP)
+        sent = {(case.label, text, call.dependency) for call in calls for text in credentials_in(call)}
+        # What a call brought is not the step's own.
+        self.run.credentials.update(
+            one for one in sent if one[1].encode(errors="replace") not in request.body
+        )
         return self.run.log.add(case, request, answer, started_at, time.perf_counter() - started)
 
-    def _listener_for(self, case: Case) -> Recorder | None:
-        """A sandboxed function has its own. Behind a witness, an orchestrator's steps are credited themselves."""
-        is_relayed = self.run.has_witness and case.label.startswith(ORCHESTRATOR)
-        return None if self.target.confinement or is_relayed or not case.label else self.run.listening
+    def _recorder_for(self, case: Case) -> Recorder | None:
+        """A sandboxed function has its own besides. An orchestrator's steps are credited themselves."""
+        if self.run.step_calls and case.label.removesuffix("@old") == ORCHESTRATOR:
+            return self.run.step_calls
+        return None if self.target.confinement or not case.label else self.run.listening

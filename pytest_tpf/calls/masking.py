@@ -2,9 +2,13 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from base64 import b64decode
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 from pytest_tpf.calls.reply import RawReply
+from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, mapped_texts
 from pytest_tpf.contract.messages import Request
 from pytest_tpf.contract.secrets import (
@@ -45,13 +49,25 @@ def secrets_of(reply: MaskableReply) -> list[str]:
     made_up = {text for _, text in secret_fields(reply.sent_items)} - {text for _, text in sent}
     given = [(path, text) for path, text in secret_fields(list(reply.items)) if text not in made_up]
     # A step's own credentials show in what it sends to its dependencies.
-    passed_on = [[call.parameters, dict(call.headers)] for call in reply.recorded.dependency_calls]
+    passed_on = [call.parameters for call in reply.recorded.dependency_calls]
     given += [
         (path, text)
         for path, text in secret_fields(passed_on)
         if text not in made_up and is_distinctive(text)
     ]
-    return [text for _, text in traceable([*sent, *given])]
+    own = {text for call in reply.recorded.dependency_calls for text in credentials_in(call)} - made_up
+    return [*(text for _, text in traceable([*sent, *given])), *sorted(own)]
+
+
+def credentials_in(call: DependencyCall) -> Iterator[str]:
+    """Each as it is sent, and without its scheme or encoding."""
+    sent = [dict(call.headers), call.parameters if call.protocol is Protocol.HTTP else None]
+    for _, text in secret_fields(sent):
+        scheme, _, token = text.rpartition(" ")
+        forms = [text, token] if scheme.isalpha() else [text]
+        with suppress(ValueError):
+            forms += b64decode(token).decode().split(":", 1)[::-1] if scheme == "Basic" else []
+        yield from islice(filter(is_distinctive, forms), 3)
 
 
 def with_placeholders(reply: MaskableReply) -> tuple[Json, list[str]]:

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -18,6 +19,15 @@ Ending: TypeAlias = Literal["served", "refused", "crashed", "hidden", "unreadabl
 # A step may cut a text short inside an id.
 _ID_OR_ITS_START = re.compile(rf"{TRACER.pattern}|tq[a-z]{{1,7}}", re.IGNORECASE)
 _SMALLEST_NUMERIC_ID = 10**6
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What a call did to its dependencies."""
+
+    # The items that it wrote to each table, queue or URL, and how many requests of each kind it made.
+    writes: dict[str, list[Json]]
+    requests: dict[str, int]
 
 
 class Observation(ABC):
@@ -37,6 +47,11 @@ class Observation(ABC):
     @abstractmethod
     def text(self) -> str:
         """What it said, unless it was served."""
+
+    @property
+    def activity(self) -> Activity | None:
+        """None where it cannot be seen."""
+        return None
 
     @property
     def is_large(self) -> bool:
@@ -143,6 +158,16 @@ class _Renamed(Snapshot):
 
     @property
     def items(self) -> Sequence[Json]:
+        return self._renamed(self._original.items)
+
+    @cached_property
+    def activity(self) -> Activity | None:
+        done = self._original.activity
+        return done and replace(
+            done, writes={name: self._renamed(some) for name, some in done.writes.items()}
+        )
+
+    def _renamed(self, items: Sequence[Json]) -> list[Json]:
         others = [
             (old, new) for old, new in self._whole.items() if isinstance(old, str) and not TRACER.search(old)
         ]
@@ -160,4 +185,4 @@ class _Renamed(Snapshot):
                 value = value.replace(old, new) if len(old) > 3 else value
             return _ID_OR_ITS_START.sub(in_same_case, value) if isinstance(value, str) else value
 
-        return [UNKNOWN.mapped(item, renamed) for item in self._original.items]
+        return [UNKNOWN.mapped(item, renamed) for item in items]

@@ -2,6 +2,7 @@
 
 import itertools
 import uuid
+from collections import Counter
 
 from pytest_tpf.calls.effects import EffectBudget
 from pytest_tpf.calls.limits import CallLimits
@@ -12,6 +13,8 @@ from pytest_tpf.generate.ids import Tracers
 from pytest_tpf.pool import Pool
 from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.settings import Settings
+
+_MOST_CREDENTIALS = 50
 
 
 class Run:
@@ -24,6 +27,8 @@ class Run:
         self.spare_pool = Pool(settings.concurrency)
         # The secrets in the team's inputs and pins, each with the variable that stands for it in a command.
         self.secrets: dict[str, str] = {}
+        # By step, credential and dependency: in how many calls the step has sent it there.
+        self.credentials: Counter[tuple[str, str, str]] = Counter()
         # The replies that findings rest on, by case id.
         self.cited: dict[str, RawReply] = {}
         # What checks have to tell the reader of the report, beside their results.
@@ -32,9 +37,9 @@ class Run:
         self.of_old_release: Run | None = None
         # Ids differ from run to run, or a step that deduplicates by key would answer from an earlier run.
         self.id_prefix = f"{settings.correlation_prefix}{uuid.uuid4().hex[:8]}-"
-        # Of the calls that arrive at a `listen` address, and whether an orchestrator's steps are called through us.
+        # Of the calls that arrive at a `listen` address, and of an orchestrator's calls to its steps.
         self.listening: Recorder | None = None
-        self.has_witness = False
+        self.step_calls: Recorder | None = None
         self.tracers = Tracers()
         # For each step whose zip is at hand.
         self.dictionaries: dict[str, Dictionary] = {}
@@ -43,6 +48,11 @@ class Run:
 
     def new_id(self) -> str:
         return f"{self.id_prefix}{next(self._numbers):05}"
+
+    def sent_credentials(self, label: str | None = None) -> dict[str, str]:
+        """Of one step or of all, each with its dependency. A value that was made for one call is none."""
+        commonest = Counter(dict(self.credentials)).most_common(_MOST_CREDENTIALS)
+        return {text: place for (of, text, place), calls in commonest if calls > 1 and label in (None, of)}
 
     def effect_budget(self, step: str) -> EffectBudget:
         return self.effect_budgets.setdefault(step, EffectBudget(step))

@@ -37,7 +37,7 @@ class Subject:
         self.shared_lock = threading.Lock()
 
     def secrets(self) -> list[str]:
-        return list(self.run.secrets)
+        return [*self.run.secrets, *self.run.sent_credentials()]
 
     def masked(self, text: str) -> str:
         """`text` made fit for a report."""

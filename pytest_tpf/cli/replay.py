@@ -9,7 +9,7 @@ from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.run import Run
 from pytest_tpf.contract.shapes import BUILD, PROBE
 from pytest_tpf.errors import SetupError, unknown_name
-from pytest_tpf.recording.answers import answer_of, in_words
+from pytest_tpf.recording.answers import answer_of, conduct_of, in_words
 from pytest_tpf.recording.likeness import likeness
 from pytest_tpf.recording.model import Recording, StoredCall
 from pytest_tpf.recording.replay import Replay
@@ -17,12 +17,14 @@ from pytest_tpf.recording.stored import read_recording
 from pytest_tpf.report.model import Finding, Report, Result
 from pytest_tpf.report.redaction import clip
 from pytest_tpf.report.text import counted, inert, some_of
+from pytest_tpf.sandbox.writes import KEY
 from pytest_tpf.settings import Settings, WitnessSettings
 from pytest_tpf.settings_file import load_settings
 from pytest_tpf.targets.http.curl import word
 
 _LONGEST_SHOWN = 300
 _MOST_AT_ONCE = 64
+_OF_DEPENDENCIES = ("idempotency.acts_once", "release.same_failure_handling")
 
 
 def add_command(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -129,15 +131,30 @@ def _compare(
             cause = reply.endpoint.masked(reply.response.cause or f"HTTP {reply.http}")
             raise SetupError(f"cannot tell whether it still happens: the platform answered: {cause}")
     recorded = [replay.as_if_replayed(call.answer) for call in stored]
+    # Any other finding may be replayed on other stored data, and so with other writes.
+    is_of_dependencies = result.suite == "dependencies" or result.requirement in _OF_DEPENDENCIES
+
+    def counts_write(name: str) -> bool:
+        return name == finding.field or (is_of_dependencies and name.endswith(("(items)", KEY)))
+
     then, now = (
         likeness(
             [
                 (reply.call.payload, one, call.noise)
                 for reply, one, call in zip(replies, side, stored, strict=True)
-            ]
+            ],
+            counts_write,
         )
         for side in (recorded, answers)
     )
+    for call, reply, was, again in zip(stored, replies, then, now, strict=True):
+        if is_of_dependencies and call.conduct:
+            was |= call.conduct
+            again |= conduct_of(reply)
+            if call.call.fault and not reply.dependency_calls:
+                raise SetupError(
+                    "cannot tell whether it still happens: no call to a dependency was seen there"
+                )
     changed = [
         name
         for one, other in zip(then, now, strict=True)

@@ -160,14 +160,19 @@ class Behaviour:
     def may_share_an_id(self, call: Observation) -> bool:
         return not all(TRACER.search(str(call.input.get(field))) for field in self._own_ids)
 
-    def following_history(self, call: Observation) -> set[Field]:
-        """If other calls may have had one of its ids, such as a blank one: the outputs that those may have moved."""
-        if not self.may_share_an_id(call):
-            return set()
+    def unsteady_for(self, call: Observation) -> set[Field]:
+        """And those that other calls may have moved, if they may have had one of its ids, such as a blank one."""
+        return self.varying_for(call) | (self._following_history if self.may_share_an_id(call) else set())
+
+    @cached_property
+    def _following_history(self) -> set[Field]:
         # A text that differs for nearly every twin is worked out from the ids, as a digest is.
         twins = self.between_twins
         rare = {field for field in self.unstable if twins.count(field) * 2 < twins.total}
-        return rare | {field for field in self.unstable if is_modest(call.output.get(field, [None])[0])}
+        numbers = {
+            field for one in self._served for field, values in one.output.items() if is_modest(values[0])
+        }
+        return rare | (self.unstable & numbers)
 
     @cached_property
     def between_repeats(self) -> Variation:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 
 from hypothesis.strategies import SearchStrategy
 
@@ -62,8 +63,13 @@ class StepModel:
         replies = (self.step.call(Call(self.ordinary(length), about)) for _ in range(3))
         return next((reply for reply in replies if reply.served and reply.items), None)
 
-    def anew(self, payload: Json, about: str = "the same content, with other ids") -> Reply:
-        return self.step.call(Call(self.space.with_fresh_ids(payload), about))
+    def anew(
+        self, payload: Json, about: str = "the same content, with other ids", at: Endpoint | None = None
+    ) -> Reply:
+        return (at or self.step).call(Call(self.space.with_fresh_ids(payload), about))
+
+    def with_same_ids(self, source: Json, payload: Json) -> Json:
+        return reduce(lambda one, name: name.copy(source, one), self.space.id_fields, payload)
 
     def unlike(self, payload: Json) -> Json:
         """An input of the same form in which every field differs, those with few values too."""

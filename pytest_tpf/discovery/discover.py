@@ -8,7 +8,6 @@ from pathlib import Path
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.probe import Probe
 from pytest_tpf.calls.run import Run
-from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.shapes import BUILD, ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.discovery.build import find_build
 from pytest_tpf.discovery.confining import sandbox_lines, seal, with_confined_steps
@@ -31,7 +30,7 @@ from pytest_tpf.discovery.rehearsal import (
 from pytest_tpf.discovery.repository import BuiltRepository
 from pytest_tpf.discovery.step_settings import check_step_settings, given_inputs, secrets_in
 from pytest_tpf.discovery.targets import Targets
-from pytest_tpf.discovery.witnessing import connect
+from pytest_tpf.discovery.witnessing import Witness, connect
 from pytest_tpf.errors import SetupError
 from pytest_tpf.generate.dictionary import Dictionary
 from pytest_tpf.pipeline.acting import with_declared_effects

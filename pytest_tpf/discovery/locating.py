@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from pytest_tpf.calls.call import Call
+from pytest_tpf.calls.dependencies import Witnessed
 from pytest_tpf.calls.effects import EffectCosts
 from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.function import Function
@@ -13,7 +14,6 @@ from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.reply import summary
 from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.subject import UncalledStep
-from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.edits import Malform
 from pytest_tpf.contract.function_errors import function_error
 from pytest_tpf.contract.shapes import OPERATOR_WIRES, ORCHESTRATOR, REMOTE_WIRES, Shape, WireName
@@ -28,6 +28,7 @@ from pytest_tpf.discovery.orchestrator import (
 )
 from pytest_tpf.discovery.search import Search, is_web_page
 from pytest_tpf.discovery.unique_fields import make_repeatable
+from pytest_tpf.discovery.witnessing import Witness
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline, Step
 from pytest_tpf.report.model import Outcome
@@ -80,7 +81,7 @@ class Locator:
     _last_answers: dict[str, Reply] = field(default_factory=dict)
     _outputs: Outputs = field(default_factory=Outputs)
     # For the orchestrator.
-    _witness: Witness | None = None
+    _witness: Witnessed | None = None
     _effects_of_a_run: EffectCosts = field(default_factory=EffectCosts)
 
     def __post_init__(self) -> None:
@@ -122,7 +123,8 @@ class Locator:
             return
         if not (own or self._may_hold_orchestrator(place.function)):
             return
-        self._witness = witness
+        if witness:
+            self._witness = Witnessed(witness.server.url, tuple(witness.steps), witness.retry_limit)
         settings = orchestrator_settings(self._settings, self.pipeline, has_witness=witness is not None)
         first = next(iter(self._inputs(step, settings, [])))
         costs = effects_of_a_run(

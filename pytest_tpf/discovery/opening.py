@@ -8,10 +8,9 @@ from pathlib import Path
 from pytest_tpf.build.artifact import Artifact, read_artifact
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.run import Run
-from pytest_tpf.calls.witness import Witness
 from pytest_tpf.contract.shapes import ORCHESTRATOR, PROBE, WireName
 from pytest_tpf.discovery.layout import Layout, Place
-from pytest_tpf.discovery.witnessing import passed_back, step_url_variables
+from pytest_tpf.discovery.witnessing import Witness, passed_back, step_url_variables
 from pytest_tpf.discovery.zip_environment import (
     as_started,
     client_urls,
@@ -23,6 +22,7 @@ from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.model import Pipeline
 from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.sandbox.stored_rows import Tables
+from pytest_tpf.settings import Settings
 from pytest_tpf.targets.base import Target, TargetOptions
 from pytest_tpf.targets.http.server import LoopbackServer
 from pytest_tpf.targets.opening import host_name_for, open_probe_in, open_target
@@ -107,13 +107,19 @@ class Opener:
             self._run.listening = self._sandbox.listen()
         return Function(target, self._run, is_url)
 
+    def listen_for(self, settings: Settings) -> str:
+        """Opens a sandbox with one `listen` address for this run's functions, and gives its URL."""
+        sandbox = self.stack.enter_context(closing(Sandbox(settings, self._folder)))
+        self._run.listening = sandbox.listen()
+        return f"http://127.0.0.1:{sandbox.listening_ports[0]}"
+
     def start_witness(self) -> Witness:
         if self.witness is None:
             host, _, port = (self._settings.witness.listen or "127.0.0.1:0").rpartition(":")
             self.witness = Witness(host.strip("[]"), int(port))
             if not self._settings.dry_run:
                 self._sandbox.own_ports.add(self.stack.enter_context(self.witness.server).port)
-            self._run.has_witness = True
+            self._run.step_calls = self.witness.recorder
         return self.witness
 
     def _through_witness(

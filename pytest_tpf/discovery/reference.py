@@ -43,7 +43,11 @@ def reference_settings(reference: Any, settings: Settings, has_own_pipeline: boo
         defaults, given = StepSettings.model_validate(values), settings.for_step(name).model_fields_set
         settings = settings.with_step(name, **{key: getattr(defaults, key) for key in values.keys() - given})
     build = BuildSettings.model_validate(reference.build_settings())
-    return settings.model_copy(update={"pipeline": reference.pipeline_file, "build": build})
+    # Its dependencies are the sandbox's.
+    harmless = settings.harmless or bool(reference.sandbox_settings)
+    return settings.model_copy(
+        update={"pipeline": reference.pipeline_file, "build": build, "harmless": harmless}
+    )
 
 
 def reference_layouts(
@@ -92,6 +96,8 @@ def reference_layouts(
             named[ORCHESTRATOR] = place(reference.orchestrator(urls), events, "")
         return Layout(named=named, wire=wire, partial=True, at_routes=True)
 
+    if reference.sandbox_settings and not settings.dry_run:
+        reference.connect(opener.listen_for(Settings.model_validate(reference.sandbox_settings)))
     shows_all = reference.faults or settings.depth is not Depth.STANDARD
     wires = [settings.wire] if settings.wire else reference.wires if shows_all else _FIRST_RUN_WIRES
     layouts = [layout(WireName(wire)) for wire in wires]

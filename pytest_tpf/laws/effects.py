@@ -7,12 +7,17 @@ from dataclasses import replace
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.endpoint import Endpoint, Reply
-from pytest_tpf.calls.outcomes import CannotJudge, Unverified
+from pytest_tpf.calls.outcomes import CannotJudge
+from pytest_tpf.calls.subject import shared
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.values import shown
 from pytest_tpf.core.diff import diff
 from pytest_tpf.core.law import Law, Violation
+from pytest_tpf.core.writes import has_dependencies, is_watched, writes_of
+from pytest_tpf.laws.dependencies import RETRY_WRITES_ONCE, violation
 from pytest_tpf.laws.retries import as_retry, reordered_retry
+from pytest_tpf.laws.symptoms import Trial, symptoms_of
+from pytest_tpf.laws.trials import retries
 from pytest_tpf.protocol.known_fault_matchers import cause_lost
 
 _SECONDS_FOR_AN_EFFECT_TO_SHOW = 2.0
@@ -101,28 +106,42 @@ def _crashes(replies: list[Reply]) -> Iterator[Violation]:
         )
 
 
-def _seen_in_replies(step: Endpoint) -> Iterator[Violation]:
-    """One mark that stays the same shows that it acted once, whatever else is new."""
-    (first,) = _first(step)
-    marks, is_served_again = _marks_of_an_effect(step, first), False
+def _new_marks(marks: list[Field], served: list[Reply]) -> Iterator[Violation]:
+    """One mark that stays the same shows that the retry got the first answer, whatever else is new."""
+    for retry in served[1:]:
+        if marks and set(marks) <= set(diff(served[0], retry)):
+            got = f"{shown(retry.output, marks)}, after {shown(served[0].output, marks)}: it acted twice"
+            advice = "If that field only names the call, declare it under volatile."
+            yield Violation(retry, _EXPECTED, f"{got}. {advice}", served[:1])
+
+
+@shared
+def _first_call(step: Endpoint) -> Reply:
+    return _first(step)[0]
+
+
+def _retried(step: Endpoint) -> list[Trial]:
+    """A step that may have any number of calls is retried at each of its writes."""
+    return retries(step) if not step.effects and has_dependencies(step) else []
+
+
+def are_writes_seen(step: Endpoint) -> bool:
+    usual = [trial.usual[0] for trial in _retried(step)] or [_first_call(step)] * step.settings.acts
+    return is_watched(step) and bool(writes_of(step, usual))
+
+
+def _seen_in_calls(step: Endpoint) -> Iterator[Violation]:
+    first = _first_call(step)
+    marks = [] if are_writes_seen(step) else _marks_of_an_effect(step, first)
     for send, _ in _rounds(step, first):
         yield from _crashes(replies := send())
-        served = [reply for reply in replies if reply.served]
-        is_served_again |= bool(served[1:])
-        for retry in served[1:]:
-            if marks and set(marks) <= set(diff(served[0], retry)):
-                got = f"{shown(retry.output, marks)}, after {shown(served[0].output, marks)}: it acted twice"
-                advice = "If that field only names the call, declare it under volatile."
-                yield Violation(retry, _EXPECTED, f"{got}. {advice}", served[:1])
-    if is_served_again and not marks:
-        where = "At a deployed target, give" if step.run.settings.is_confined(step.name) else "Give"
-        raise Unverified(
-            f"nothing in its reply shows whether it has acted again. {where} a command that counts its effects as "
-            f"count_effects under [steps.{step.name}]."
-        )
+        yield from _new_marks(marks, [reply for reply in replies if reply.served])
+        if step.effects and are_writes_seen(step):
+            trial = Trial(step, None, [first], replies)
+            yield from (violation(trial, symptom) for symptom in symptoms_of(trial))
 
 
-def _is_counted(step: Endpoint) -> bool:
+def is_counted(step: Endpoint) -> bool:
     """The team's command counts real effects, of which a confined step has none."""
     return bool(step.settings.count_effects) and not step.run.settings.is_confined(step.name)
 
@@ -142,6 +161,9 @@ def _counted(step: Endpoint) -> Iterator[Violation]:
 
 
 ACTS_ONCE = (
-    Law[Endpoint](_counted, premise=_is_counted, is_quick=True),
-    Law[Endpoint](_seen_in_replies, premise=lambda step: not _is_counted(step), is_quick=True),
+    Law[Endpoint](_counted, premise=is_counted, is_quick=True),
+    Law[Endpoint](
+        _seen_in_calls, premise=lambda step: step.settings.acts and not is_counted(step), is_quick=True
+    ),
+    replace(RETRY_WRITES_ONCE, premise=_retried),
 )

@@ -129,9 +129,8 @@ def _with_another_input(model: StepModel) -> Iterator[Violation]:
     """TPF's orchestrator sends one key with every item of a run."""
     if not (first := model.served(about=_UNDER_K)):
         return
-    other = same_ids = model.unlike(first.payload)
-    for field in model.space.id_fields:
-        same_ids = field.copy(first.payload, same_ids)
+    other = model.unlike(first.payload)
+    same_ids = model.with_same_ids(first.payload, other)
     for about, payload in {"another input": other, "the same ids with other values": same_ids}.items():
         if payload != first.payload:
             second = model.step.call(first.call.with_payload(payload, f"{about}, under the same key"))

@@ -4,9 +4,8 @@ from collections import defaultdict
 
 from pytest_tpf.calls.dependencies import needs_in
 from pytest_tpf.calls.endpoint import Endpoint
-from pytest_tpf.contract.dependencies import DependencyCall
-from pytest_tpf.plugin.measuring import baseline_if_any
-from pytest_tpf.release.baseline import LiveBaseline
+from pytest_tpf.contract.dependencies import DependencyCall, Protocol
+from pytest_tpf.release.baseline import live_old_step
 from pytest_tpf.report.model import DependencyRecord, Needs
 from pytest_tpf.report.redaction import Redactor
 from pytest_tpf.sandbox.needs import lacks, remedies
@@ -18,7 +17,7 @@ _MOST_LISTED = 12
 def dependencies_of(step: Endpoint) -> tuple[DependencyRecord, ...]:
     by_name: dict[str, list[DependencyCall]] = defaultdict(list)
     for recorded in step.run.log.of(step.label):
-        for call in recorded.dependency_calls:
+        for call in (one for one in recorded.dependency_calls if one.protocol is not Protocol.STEP):
             by_name[call.name].append(call)
     return tuple(
         DependencyRecord(
@@ -34,7 +33,7 @@ def dependencies_of(step: Endpoint) -> tuple[DependencyRecord, ...]:
 
 
 def needs_of_all(steps: list[Endpoint]) -> Needs | None:
-    olds = [old.endpoint for old in map(baseline_if_any, steps) if isinstance(old, LiveBaseline)]
+    olds = list(filter(None, map(live_old_step, steps)))
     found = (
         (step, needs_in(step.run.log.of(step.label), bool(step.discovered.reply))) for step in (*steps, *olds)
     )

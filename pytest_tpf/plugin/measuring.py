@@ -3,13 +3,11 @@
 import math
 import statistics
 from collections.abc import Iterable
-from contextlib import suppress
 
 from pytest_tpf.calls.endpoint import Endpoint, Reply
-from pytest_tpf.calls.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.calls.run import Run
 from pytest_tpf.discovery.deployment import Deployment
-from pytest_tpf.release.baseline import Baseline, LiveBaseline, RecordedBaseline, baseline_of
+from pytest_tpf.release.baseline import LiveBaseline, RecordedBaseline, baseline_if_any
 from pytest_tpf.report.model import BilledTime, Latency, Measures
 
 
@@ -63,12 +61,6 @@ def old_measures_of(endpoint: Endpoint, deployment: Deployment) -> tuple[Measure
     return measures_of(old.endpoint, [theirs[key] for key in shared]), measures_of(
         endpoint, [ours[key] for key in shared]
     )
-
-
-def baseline_if_any(endpoint: Endpoint) -> Baseline | None:
-    with suppress(Broken, CannotJudge, NotApplicable, Unverified):
-        return baseline_of(endpoint)
-    return None
 
 
 def _by_input(endpoint: Endpoint) -> dict[int, Reply]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.endpoint import Endpoint, Reply
-from pytest_tpf.calls.witness import Cue
+from pytest_tpf.contract.dependencies import Fault, FaultKind, Site
 from pytest_tpf.contract.headers import FAIL_ON_CUE
 from pytest_tpf.contract.messages import PROTOBUF
 
@@ -15,16 +15,16 @@ _TIMES = 30
 
 def final_failure(step: Endpoint) -> tuple[Reply, Reply] | None:
     """Its answer to a caller that asks for a Status, and to one that does not. None if it cannot be made to fail."""
-    call = replace(step.accepted, staged=True)
     if step.is_orchestrator and step.witness and step.witness.steps:
-        call = replace(call, about=f"a run in which the first step answers {_FINAL}")
+        fault = Fault(FaultKind.ERROR, Site(step.witness.steps[0]), _TIMES, status=_FINAL)
+        call = step.accepted.with_fault(fault, f"a run in which the first step answers {_FINAL}")
     elif step.function.target.can_fail_on_cue(step.name):
         call = _failed_by_host(step)
     else:
         return None
     plain = (step.accepted_reply.sent_header("accept") or "").removesuffix(f", {PROTOBUF}")
     unasked = replace(call.with_header("accept", plain), about=f"{call.about}, asking for no Status")
-    pair = _sent(step, call), _sent(step, unasked)
+    pair = step.attempt(call), step.attempt(unasked)
     return (
         None if any(reply.succeeded or reply.from_platform or reply.from_bridge for reply in pair) else pair
     )
@@ -43,10 +43,3 @@ def swallowed_failure(step: Endpoint) -> Reply | None:
 def _failed_by_host(step: Endpoint) -> Call:
     call = step.accepted.with_header(FAIL_ON_CUE, step.name)
     return replace(call, staged=True, about="a call with an injected NonRetryableException")
-
-
-def _sent(step: Endpoint, call: Call) -> Reply:
-    if not step.witness:
-        return step.attempt(call)
-    with step.witness.watching(Cue(next(iter(step.witness.steps)), _FINAL, _TIMES)):
-        return step.attempt(call)

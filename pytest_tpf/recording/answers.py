@@ -4,8 +4,9 @@ import hashlib
 from dataclasses import asdict, replace
 
 from pytest_tpf.calls.endpoint import Reply
-from pytest_tpf.calls.masking import secrets_of
-from pytest_tpf.calls.observation import Observation, Snapshot
+from pytest_tpf.calls.masking import credentials_in, secrets_of
+from pytest_tpf.calls.observation import Activity, Observation, Snapshot
+from pytest_tpf.contract.dependencies import FaultKind
 from pytest_tpf.contract.fields import ITEM_COUNT
 from pytest_tpf.contract.jsonvalue import Json, JsonPath, mapped_texts, show, walk
 from pytest_tpf.contract.messages import DECOMPRESSED
@@ -25,7 +26,11 @@ _MOST_ENVELOPES = 300
 class StoredObservation(Snapshot):
     def __init__(self, step: Step, payload: Json, answer: Answer) -> None:
         super().__init__(step, payload, answer.outcome, answer.items, answer.text, answer.at, answer.seconds)
-        self._count = answer.count
+        self._count, self._activity = answer.count, answer.activity
+
+    @property
+    def activity(self) -> Activity | None:
+        return self._activity
 
     def _read_output(self) -> Columns:
         # Format 1 holds only the first items.
@@ -36,7 +41,10 @@ def answer_of(reply: Reply, salt: str, seen: Observation | None = None, with_fra
     """`seen` is the reply under another call's ids."""
     redactor = Redactor([*reply.endpoint.secrets(), *secrets_of(reply)])
     items = _concealed(list((seen or reply).items), reply, redactor, salt)
+    if (done := (seen or reply).activity) and done.writes:
+        done = replace(done, writes=_concealed([done.writes], reply, redactor, salt)[0])
     return Answer(
+        activity=done,
         outcome=reply.outcome,
         http=reply.http,
         media_type=reply.response.media_type,
@@ -107,9 +115,19 @@ def _framing(reply: Reply, redactor: Redactor) -> Json:
         if name.lower().startswith(_HEADERS)
     }
     status = reply.status and asdict(replace(reply.status, message=""))
-    return mapped_texts(
-        {"envelope": envelopes, "header": headers, "Status": status}, lambda text, _: redactor.text(text)
-    )
+    parts = {"envelope": envelopes, "header": headers, "Status": status}
+    return mapped_texts(parts, lambda text, _: redactor.text(text))
+
+
+def conduct_of(reply: Reply) -> dict[str, bool]:
+    """What a finding about dependencies may rest on, beside the reply and the writes."""
+    fault, log = reply.call.fault, reply.log
+    sent = (text for call in reply.dependency_calls for text in credentials_in(call))
+    return {
+        "whether the fault hit": any(call.injected for call in reply.dependency_calls),
+        "whether it waited": bool(fault and fault.kind is FaultKind.HANG and reply.seconds >= fault.seconds),
+        "whether it logged a credential": any(text in log for text in sent),
+    }
 
 
 def in_words(answer: Answer | Observation) -> str:

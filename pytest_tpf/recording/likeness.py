@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json, show, walk
@@ -23,7 +23,19 @@ def texts_by_field(items: Iterable[Json]) -> dict[str, list[str]]:
     return texts
 
 
-def likeness(calls: Sequence[tuple[Json, Answer, Collection[str]]]) -> list[dict[str, object]]:
+def _written(answer: Answer) -> dict[str, list[str]]:
+    """Under the names that findings give them."""
+    found: dict[str, list[str]] = {}
+    for target, writes in answer.activity.writes.items() if answer.activity else ():
+        found |= {f"{target}: {name}": texts for name, texts in texts_by_field(writes).items()}
+        found[f"{target}: (items)"] = [str(len(writes))]
+    return found
+
+
+def likeness(
+    calls: Sequence[tuple[Json, Answer, Collection[str]]],
+    counts_write: Callable[[str], bool] = lambda name: False,
+) -> list[dict[str, object]]:
     """What counts of each answer, given its payload and its step's noisy fields.
 
     Noise is numbered as it first appears. So two charges with different ids stay unlike one that is answered twice.
@@ -50,6 +62,11 @@ def likeness(calls: Sequence[tuple[Json, Answer, Collection[str]]]) -> list[dict
         | {
             name: sorted(stable(text, name in noise) for text in texts)
             for name, texts in sorted(texts_by_field([*answer.items, answer.framing or {}]).items())
+        }
+        | {
+            name: sorted(stable(text, False) for text in texts)
+            for name, texts in sorted(_written(answer).items())
+            if counts_write(name)
         }
         for _, answer, noise in calls
     ]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pytest_tpf.calls.call import Call
-from pytest_tpf.calls.observation import Ending
+from pytest_tpf.calls.observation import Activity, Ending
 from pytest_tpf.calls.unique import UniqueField
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.shapes import Shape, WireName
@@ -28,6 +28,7 @@ class Answer(Record):
     # When the call was made, in seconds since the epoch.
     at: float
     seconds: float = 0
+    activity: Activity | None = None
 
 
 class StoredSample(Record):
@@ -55,12 +56,23 @@ class StoredStep(Record):
     unique_fields: tuple[UniqueField, ...] = ()
 
 
+class StoredTrial(Record):
+    """What a step did when a fault was injected, or a call was retried."""
+
+    name: str
+    payload: Json
+    symptoms: tuple[str, ...]
+
+
 class StoredSamples(Record):
     """What a later release is compared with."""
 
     step: StoredStep
     observations: tuple[StoredSample, ...] = ()
-    # Why there are none, if there are none, and whether another run might have had some.
+    trials: tuple[StoredTrial, ...] = ()
+    # Where it writes after its reply.
+    late_places: tuple[str, ...] = ()
+    # Why there are no observations, and whether another run might have had some.
     gap: str = ""
     was_cut_short: bool = False
 
@@ -77,6 +89,7 @@ class StoredCall(Record):
     answer: Answer
     # The fields of the step's output that differ from one call to the next.
     noise: tuple[str, ...] = ()
+    conduct: dict[str, bool] | None = None
 
 
 class Recording(Record):

@@ -2,24 +2,36 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from typing import TypeAlias
 
 from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.masking import with_placeholders
 from pytest_tpf.calls.observation import Observation
-from pytest_tpf.calls.outcomes import CannotJudge, Unverified
+from pytest_tpf.calls.outcomes import CannotJudge, NotApplicable, Unverified
 from pytest_tpf.calls.subject import shared
 from pytest_tpf.contract.edits import Edit, SetHeader
+from pytest_tpf.contract.headers import FAIL_ON_CUE
 from pytest_tpf.contract.jsonvalue import dumps
 from pytest_tpf.contract.shapes import is_reference
 from pytest_tpf.core.behaviour import Behaviour, Sample
 from pytest_tpf.core.exploration import accepted_sample, explored, send_again
+from pytest_tpf.core.learning import learnt
+from pytest_tpf.core.writes import has_dependencies, late_places, with_twins_for_writes
 from pytest_tpf.discovery.deployment import Deployment
+from pytest_tpf.laws.dependencies import handling
 from pytest_tpf.pool import Pool
-from pytest_tpf.recording.answers import answer_of
-from pytest_tpf.recording.model import Answer, Recording, StoredCall, StoredSample, StoredSamples, StoredStep
+from pytest_tpf.recording.answers import answer_of, conduct_of
+from pytest_tpf.recording.model import (
+    Answer,
+    Recording,
+    StoredCall,
+    StoredSample,
+    StoredSamples,
+    StoredStep,
+    StoredTrial,
+)
 from pytest_tpf.recording.stored import MAX_RECORDING_BYTES
 from pytest_tpf.recording.types import TypeTable
 from pytest_tpf.report.model import Report
@@ -45,9 +57,12 @@ def explore_for_recording(deployment: Deployment) -> Explorations:
 
 def _samples_to_keep(step: Endpoint) -> list[Sample] | Exception:
     try:
-        samples = explored(step)
+        samples = with_twins_for_writes(step, explored(step))
         # Once more, as late as can be, for what changes slowly.
         send_again(step, [] if step.effects else samples[:2])
+        if has_dependencies(step) and not step.effects:
+            send_again(step, samples[1:3], learnt(step).space.with_fresh_ids)
+            _stored_trials(step)
     except (CannotJudge, Unverified) as why:
         return why
     return samples
@@ -85,7 +100,25 @@ def _stored_samples(
         # That a step accepts no call is the release's own fault, which another run would not mend.
         was_cut_short = isinstance(samples, CannotJudge) and step.discovered.reply is not None
         return StoredSamples(step=stored, gap=step.masked(str(samples)), was_cut_short=was_cut_short)
-    return StoredSamples(step=stored, observations=tuple(_fitting(samples, salt, room)))
+    return StoredSamples(
+        step=stored,
+        observations=tuple(_fitting(samples, salt, room)),
+        trials=_stored_trials(step),
+        late_places=tuple(sorted(late_places(step))),
+    )
+
+
+def _stored_trials(step: Endpoint) -> tuple[StoredTrial, ...]:
+    with suppress(CannotJudge, NotApplicable, Unverified):
+        return tuple(
+            StoredTrial(
+                name=name,
+                payload=with_placeholders(trial.usual[0])[0],
+                symptoms=tuple(symptom.text for symptom in trial.symptoms),
+            )
+            for name, trial in handling(step).items()
+        )
+    return ()
 
 
 def _fitting(samples: list[Sample], salt: str, room: int) -> Iterator[StoredSample]:
@@ -102,7 +135,10 @@ def _fitting(samples: list[Sample], salt: str, room: int) -> Iterator[StoredSamp
             twins=answers(sample.twins),
             is_real_output=sample.is_real_output,
         )
-        size = len(dumps([stored.payload, *(answer.items for answer in (*stored.answers, *stored.twins))]))
+        parts = (
+            [one.items, one.activity and one.activity.writes] for one in (*stored.answers, *stored.twins)
+        )
+        size = len(dumps([stored.payload, *parts]))
         if size <= room:
             room -= size
             yield stored
@@ -124,16 +160,17 @@ def _stored_step(step: Endpoint, types: TypeTable) -> StoredStep:
 
 def _stored_call(reply: Reply, types: TypeTable, salt: str) -> StoredCall:
     step, call = reply.endpoint, reply.call
-    redactor = Redactor(step.secrets())
+    redactor, is_ours = Redactor(step.secrets()), is_reference(step.function.target.label)
     return StoredCall(
         id=reply.recorded.case.id,
         step=_stored_step(step, types),
         call=replace(call, payload=with_placeholders(reply)[0], about=step.masked(call.about), edits=()),
-        needs_witness=call.staged or bool(step.witness and not is_reference(step.function.target.label)),
+        needs_witness=call.sets_header(FAIL_ON_CUE) or (bool(step.witness) and (call.staged or not is_ours)),
         edits=tuple((type(edit).__name__, asdict(_masked(edit, redactor))) for edit in call.edits),
         seconds=reply.seconds,
         answer=answer_of(reply, salt, with_framing=True),
         noise=_varying_in_log(step),
+        conduct=conduct_of(reply) if reply.dependency_calls else None,
     )
 
 

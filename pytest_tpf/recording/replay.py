@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.endpoint import Endpoint, Reply
+from pytest_tpf.calls.instances import another_instance
 from pytest_tpf.calls.masking import with_secrets
 from pytest_tpf.calls.run import Run
 from pytest_tpf.calls.unique import new_value
@@ -24,6 +25,7 @@ from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.discovery.known_deployment import KnownDeployment
 from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.model import Pipeline, Step
+from pytest_tpf.pool import side_by_side
 from pytest_tpf.recording.model import Answer, Recording, StoredCall, StoredStep
 from pytest_tpf.recording.types import types_in
 from pytest_tpf.report.redaction import MASK
@@ -91,8 +93,13 @@ class Replay:
             first = self._calls[group[0]]
             # A deadline is as far from its call as it was then, however long the calls before it have taken.
             shift_ms = round((time.time() + offset - first.answer.at) * 1000)
-            sends = [self._sender(index, shift_ms, sent_shift_ms) for index in group]
-            replies |= zip(group, self._run.pool.map(lambda send: send(), sends), strict=True)
+            with ExitStack() as stack:
+                steps = [self._endpoints[self._calls[index].step.label] for index in group]
+                if first.call.fault and group[1:] and steps[1].function.target.one_at_a_time:
+                    steps[1] = stack.enter_context(another_instance(steps[1]))
+                calls = (self._call(index, shift_ms, sent_shift_ms) for index in group)
+                sends = [partial(step.attempt, call) for step, call in zip(steps, calls, strict=True)]
+                replies |= zip(group, side_by_side(sends), strict=True)
         return [replies[index] for index in range(len(self._calls))]
 
     def _overlapping(self) -> Iterator[list[int]]:
@@ -107,7 +114,7 @@ class Replay:
             ends = max(ends, call.answer.at + call.seconds)
         yield group
 
-    def _sender(self, index: int, shift_ms: int, sent_shift_ms: int) -> Callable[[], Reply]:
+    def _call(self, index: int, shift_ms: int, sent_shift_ms: int) -> Call:
         stored = self._calls[index]
         dispatch = stored.call.dispatch
         assert dispatch
@@ -115,13 +122,12 @@ class Replay:
             n: self.fresh(text) for n, text in asdict(dispatch).items() if isinstance(text, str)
         }
         ids["later_keys"] = tuple(map(self.fresh, dispatch.later_keys))
-        call: Call = replace(
+        return replace(
             stored.call,
             payload=self._payloads[index],
             dispatch=replace(dispatch, **ids, sent_at_ms=dispatch.sent_at_ms + sent_shift_ms),
             edits=tuple(self._edit(kind, fields, stored, shift_ms) for kind, fields in stored.edits),
         )
-        return partial(self._endpoints[stored.step.label].attempt, call)
 
     def _edit(self, kind: str, fields: dict[str, Json], stored: StoredCall, shift_ms: int) -> Edit:
         if kind not in _EDITS:

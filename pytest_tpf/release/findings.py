@@ -14,7 +14,8 @@ from pytest_tpf.core.learning import learnt
 from pytest_tpf.core.minimise import described, minimise
 from pytest_tpf.generate.ids import without_ids
 from pytest_tpf.recording.answers import in_words
-from pytest_tpf.release.comparison import Comparison, Pair
+from pytest_tpf.release.changes import ChangeFinder, Pair
+from pytest_tpf.release.comparison import Comparison
 from pytest_tpf.release.patterns import how_it_changed, where_it_changed
 from pytest_tpf.report.model import Finding
 from pytest_tpf.report.redaction import MASK
@@ -25,7 +26,7 @@ _NEARLY_ALL = 0.8
 _OUTCOMES = {"served": "a success", "refused": "a refusal", "crashed": "a crash", "hidden": "a crash"}
 
 
-def findings_of(comparison: Comparison, changes: dict[Field, list[Pair]]) -> list[Finding]:
+def findings_of(comparison: ChangeFinder, changes: dict[Field, list[Pair]]) -> list[Finding]:
     """Several changes may be to one field, such as to a list's length and its values. The commonest stands for them."""
     by_label: dict[str, list[Field]] = {}
     for field in sorted(changes, key=lambda field: -len(changes[field])):
@@ -36,7 +37,7 @@ def findings_of(comparison: Comparison, changes: dict[Field, list[Pair]]) -> lis
             if field == PAIRING
             else field.dotted or "the item"
         )
-        by_label.setdefault(label, []).append(field)
+        by_label.setdefault(f"{comparison.target}: {label}" if comparison.target else label, []).append(field)
     return [
         _finding(comparison, fields[0], changes[fields[0]], _CALLS_TO_MINIMISE // len(by_label)).model_copy(
             update={
@@ -50,7 +51,7 @@ def findings_of(comparison: Comparison, changes: dict[Field, list[Pair]]) -> lis
     ]
 
 
-def _answers(comparison: Comparison, field: Field, showing: list[Pair]) -> Json:
+def _answers(comparison: ChangeFinder, field: Field, showing: list[Pair]) -> Json:
     """What a waiver approves: these old answers, and these new ones. Ids, which each run makes anew, are left out."""
     asked = [pair.sample for pair in showing[:: max(len(showing) // 3, 1)][:3]] * (
         not comparison.step.effects
@@ -77,7 +78,7 @@ def _answers(comparison: Comparison, field: Field, showing: list[Pair]) -> Json:
     return sorted([values(pair.old), values(pair.new)] for pair in showing)
 
 
-def _finding(comparison: Comparison, field: Field, showing: list[Pair], calls: int) -> Finding:
+def _finding(comparison: ChangeFinder, field: Field, showing: list[Pair], calls: int) -> Finding:
     step, differing = comparison.step, set(showing)
     same = [one for one in comparison.pairs if one not in differing and (one.both_served or field == STATUS)]
     total, pair = len(showing) + len(same), showing[0]
@@ -101,11 +102,27 @@ def _finding(comparison: Comparison, field: Field, showing: list[Pair], calls: i
         change = how_it_changed(sides) if is_value else "different"
         change += " throughout" * (change == "different" and len(showing) > total * _NEARLY_ALL > 10)
         was, now = _apart(pair, _shown_field(field, pair.old, pair.new, comparison.inexact))
+    if comparison.target and field == ITEM_COUNT:
+        subject, change = f"its write to {comparison.target}", _how_writes_changed(showing)
+        was, now = (
+            f"{counted(len(one.items), 'write')} to {comparison.target}" for one in (pair.old, pair.new)
+        )
+    elif comparison.target:
+        subject = f"{subject} in its write to {comparison.target}"
     where = where_it_changed([one.old.input for one in showing], [one.old.input for one in same])
     pattern = f"{step.name}: {subject} is {change} in {len(showing)} of {counted(total, 'call')}"
     update = {"sent": step.masked(_described(comparison, pair)), "change": change}
     pattern = step.masked(f"{pattern}, only where {where}" if where else pattern)
     return pair.reply.finding(was, now).model_copy(update=update | {"pattern": pattern})
+
+
+def _how_writes_changed(showing: list[Pair]) -> str:
+    counts = [(len(pair.old.items), len(pair.new.items)) for pair in showing]
+    if all(now < was for was, now in counts):
+        return "incomplete" if any(now for _, now in counts) else "missing"
+    if all(now > was for was, now in counts):
+        return "repeated" if any(was for was, _ in counts) else "new"
+    return "different"
 
 
 def _shown_field(
@@ -128,7 +145,7 @@ def _apart(pair: Pair, field: Field) -> tuple[str, str]:
     return f"{label} = {values_text(was[start:])}", f"{label} = {values_text(now[start:])}"
 
 
-def _smallest(comparison: Comparison, field: Field, pair: Pair, same: list[Pair], calls: int) -> Pair:
+def _smallest(comparison: ChangeFinder, field: Field, pair: Pair, same: list[Pair], calls: int) -> Pair:
     """The calls that do not show it go into `same`, since they tell where it begins."""
     assert comparison.old_step
     old_step, space = comparison.old_step, learnt(comparison.old_step).space
@@ -144,8 +161,8 @@ def _smallest(comparison: Comparison, field: Field, pair: Pair, same: list[Pair]
     return minimise(pair.old.payload, space.base, shows, calls) or pair
 
 
-def _described(comparison: Comparison, pair: Pair) -> str:
-    return described(pair.old.payload, comparison.pairs[0].old.payload)
+def _described(comparison: ChangeFinder, pair: Pair) -> str:
+    return described(pair.old.payload, comparison.valid_input)
 
 
 def notes_on(comparison: Comparison) -> Iterator[str]:

@@ -127,7 +127,7 @@ def run_beside(run: Run, most_calls: int) -> Run:
     dependencies = {name: one for name, one in run.settings.dependencies.items() if not one.listen}
     old = Run(run.settings.model_copy(update={"witness": WitnessSettings(), "dependencies": dependencies}))
     old.secrets, old.cited, old.id_prefix = run.secrets, run.cited, f"{run.id_prefix}old-"
-    old.effect_budgets, old.tracers = run.effect_budgets, run.tracers
+    old.effect_budgets, old.tracers, old.credentials = run.effect_budgets, run.tracers, run.credentials
     old.limits.max_calls, old.limits.stopped = most_calls, run.limits.stopped
     return old
 

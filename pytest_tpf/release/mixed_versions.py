@@ -12,7 +12,8 @@ from pytest_tpf.core.law import Law, Violation
 from pytest_tpf.core.real_outputs import inputs_from, most_varied, producers_of, traits_of
 from pytest_tpf.pipeline.conformance import mismatches
 from pytest_tpf.pipeline.types import DISCRIMINATOR, PayloadType
-from pytest_tpf.release.comparison import Comparison, Pair, compared
+from pytest_tpf.release.changes import Pair
+from pytest_tpf.release.comparison import Comparison, compared
 
 _NEW_OUTPUT = "an output of the new release of the step before"
 

@@ -43,6 +43,7 @@ class LocalAws(LocalService):
         self._loaded: set[str] = set()
         self._kept_queues: set[str] = set()
         self._unread: Counter[str] = Counter()
+        self._keys: dict[str, list[str]] = {}
 
     def send(self, request: Request, call: DependencyCall, is_seed: bool) -> Response:
         """Raises `Unserved`."""
@@ -64,6 +65,14 @@ class LocalAws(LocalService):
             raise Unserved(Missing.SERVICE, f"moto, the sandbox's AWS, cannot serve {call.operation}")
         return response
 
+    def key_of(self, table: str) -> list[str]:
+        """The attributes of a DynamoDB table's key. Empty for a table that is not here."""
+        if table not in self._keys and self._url:
+            reply = self._send(_json_request("DynamoDB_20120810.DescribeTable", TableName=table), "dynamodb")
+            schema = json.loads(reply.body).get("Table", {}).get("KeySchema", ())
+            self._keys[table] = [one["AttributeName"] for one in schema]
+        return self._keys.get(table, [])
+
     def _keep_short(self, call: DependencyCall, is_seed: bool) -> None:
         """moto goes through a whole queue for each new message, so one that nothing reads is emptied now and then."""
         if call.operation == "ReceiveMessage" or (is_seed and call.operation.startswith("SendMessage")):
@@ -72,7 +81,9 @@ class LocalAws(LocalService):
             self._unread[call.resource] += len(call.parameters.get("Entries", [None]))
             if self._unread[call.resource] >= _MOST_UNREAD:
                 del self._unread[call.resource]
-                self._send(_to_sqs("PurgeQueue", QueueUrl=call.parameters.get("QueueUrl")), "sqs")
+                self._send(
+                    _json_request("AmazonSQS.PurgeQueue", QueueUrl=call.parameters.get("QueueUrl")), "sqs"
+                )
 
     def _send(self, request: Request, service: str) -> Response:
         """Whatever its region and host were, so that `prepare` need not know them."""
@@ -99,8 +110,8 @@ class LocalAws(LocalService):
         self._url = f"http://127.0.0.1:{(folder / 'port').read_text()}"
 
 
-def _to_sqs(operation: str, **parameters: object) -> Request:
-    headers = (("content-type", "application/x-amz-json-1.0"), ("x-amz-target", f"AmazonSQS.{operation}"))
+def _json_request(target: str, **parameters: object) -> Request:
+    headers = (("content-type", "application/x-amz-json-1.0"), ("x-amz-target", target))
     return Request("POST", "/", headers, json.dumps(parameters).encode())
 
 
@@ -113,7 +124,7 @@ def _creation(call: DependencyCall, error: str) -> Request | None:
         return Request("PUT", f"/{quote(name)}")
     if call.dependency == "sqs" and error in _NO_QUEUE:
         attributes = {"FifoQueue": "true", "ContentBasedDeduplication": "true"} if is_fifo else {}
-        return _to_sqs("CreateQueue", QueueName=name, Attributes=attributes)
+        return _json_request("AmazonSQS.CreateQueue", QueueName=name, Attributes=attributes)
     if call.dependency == "sns" and error == "NotFound" and name:
         fields = {"Action": "CreateTopic", "Name": name}
         for number, key in enumerate(("FifoTopic", "ContentBasedDeduplication") if is_fifo else (), 1):

@@ -4,12 +4,12 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 from urllib.parse import unquote
 
 from pytest_tpf.contract.dependencies import DependencyCall, Missing, Protocol
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.messages import Request, Response, header
+from pytest_tpf.sandbox.aws_models import apis_of, batch_of, paging_of
 from pytest_tpf.sandbox.payloads import form_fields, payload_of
 
 _SCOPE = re.compile(r"(Credential=[^/,\s]*/\d{8}/)(?:[a-z0-9-]+/)?([a-z0-9-]+)/aws4_request")
@@ -59,7 +59,7 @@ def aws_call(request: Request, service: str) -> DependencyCall:
     if target := header(request.headers, "x-amz-target"):
         operation = target.rpartition(".")[2]
     elif path == "/" and "Action" in parameters:
-        operation = str(parameters.pop("Action"))
+        operation, parameters = str(parameters.pop("Action")), _nested(parameters)
     else:
         operation, in_path = _rest_operation(service, request, path, query)
         parameters = {**in_path, **parameters}
@@ -72,7 +72,20 @@ def aws_call(request: Request, service: str) -> DependencyCall:
         is_write=not (_READS.match(operation) or is_select or request.method in ("GET", "HEAD")),
         parameters=parameters,
         headers=request.headers,
+        batch_size=len(batch.entries(parameters)) if (batch := batch_of(service, operation)) else 0,
     )
+
+
+def _nested(fields: dict[str, Json]) -> Json:
+    """The query protocol's `Entries.member.1.Id`, as the JSON protocols would have it."""
+    inner: dict[str, dict[str, Json]] = {}
+    for name, value in fields.items():
+        first, _, rest = name.partition(".")
+        inner.setdefault(first, {})[rest] = value
+    found = {name: parts[""] if "" in parts else _nested(parts) for name, parts in inner.items()}
+    if found.keys() in ({"member"}, {"entry"}):
+        return next(iter(found.values()))
+    return list(found.values()) if found and all(map(str.isdecimal, found)) else found
 
 
 def error_code(response: Response) -> str:
@@ -89,6 +102,8 @@ def with_outcome(call: DependencyCall, response: Response) -> DependencyCall:
         return replace(
             call, error=code, missing=Missing.TABLE if call.dependency == "dynamodb" else Missing.RESOURCE
         )
+    if not (code or call.is_real or call.is_write) and (paging := paging_of(call.dependency, call.operation)):
+        call = replace(call, page=paging.page(call.parameters, response))
     if code or call.dependency != "dynamodb" or call.is_write or not isinstance(reply, dict):
         return replace(call, error=code, found_nothing=bool(_NOT_FOUND.search(code)))
     several = reply.get("Responses", [])
@@ -142,17 +157,8 @@ def _rest_operation(
 @functools.cache
 def _rest_routes(service: str) -> list[tuple[str, str, re.Pattern[str], set[str]]]:
     """The most specific first: each with the query parameters and headers that it cannot do without."""
-    from botocore.loaders import Loader
-
-    loader, routes = Loader(), []
-    # A service signs with a name that its APIs begin with: ses for sesv2, bedrock for bedrock-runtime.
-    for api in (name for name in loader.list_available_services("service-2") if name.startswith(service)):
-        model: Any = loader.load_service_model(api, "service-2")
-        if (
-            model["metadata"].get("signingName", model["metadata"]["endpointPrefix"]) != service
-            or api == "s3control"
-        ):
-            continue
+    routes = []
+    for model in apis_of(service).values():
         for name, operation in model["operations"].items():
             uri, _, fixed = operation["http"]["requestUri"].partition("?")
             shape = model["shapes"].get(operation.get("input", {}).get("shape"), {})

@@ -16,12 +16,14 @@ from pytest_tpf.sandbox.aws_calls import aws_call, signed_for, with_outcome
 from pytest_tpf.sandbox.certificates import Certificates
 from pytest_tpf.sandbox.http_server import serve_http
 from pytest_tpf.sandbox.http_services import Forwarder, Unserved, http_call, stubbed
+from pytest_tpf.sandbox.injection import exchange
 from pytest_tpf.sandbox.payloads import payload_of
 from pytest_tpf.sandbox.postgres import LocalPostgres
 from pytest_tpf.sandbox.postgres_session import is_postgres, serve_postgres
 from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.sandbox.routes import Address, Route
 from pytest_tpf.sandbox.streams import Stream, TlsStream, relay
+from pytest_tpf.sandbox.writes import aws_writes, http_write
 
 _TLS_HANDSHAKE = b"\x16"
 # HTTP/2 begins with PRI.
@@ -79,7 +81,7 @@ class Gateway:
                 client,
                 self._services.postgres,
                 with_tls,
-                self.recorder.record,
+                self.recorder,
                 wants_rows=not self._is_for_prepare,
             )
         else:
@@ -94,15 +96,16 @@ class Gateway:
 
     def _exchange(self, route: Route, request: Request) -> Response:
         """Every HTTP and AWS call passes here."""
-        record = self.recorder.begin()
         if (url := urlsplit(request.path)).scheme == "http" and url.hostname:
             # The app takes us for its proxy.
             route = self._find_route(Address.parse(f"{url.hostname}:{url.port or 80}"))
             request = replace(request, path=request.path.removeprefix(f"http://{url.netloc}") or "/")
-        service, dependency = signed_for(request), route.dependency
-        call = replace(
-            aws_call(request, service) if service else http_call(request, route), address=str(route.address)
-        )
+        return exchange(self.recorder, request, partial(_described, route), partial(self._answer, route))
+
+    def _answer(
+        self, route: Route, request: Request, call: DependencyCall
+    ) -> tuple[Response, DependencyCall]:
+        dependency, is_aws = route.dependency, call.protocol is Protocol.AWS
         try:
             if dependency and (stub := stubbed(request, dependency.replies)):
                 response = stub
@@ -110,16 +113,20 @@ class Gateway:
                 call = replace(call, is_real=True)
                 is_same_place = dependency.address is None and dependency.listen is None
                 response = self._services.forwarder.send(request, dependency.forward, is_same_place)
-            elif service:
+            elif is_aws:
                 response = self._services.aws.send(request, call, is_seed=self._is_for_prepare)
             else:
                 raise Unserved(Missing.STUB, f"{route.name} has no stub for {call.operation}")
         except Unserved as why:
-            record(replace(call, status=why.response.status, error=str(why), missing=why.missing))
-            return why.response
+            return why.response, replace(
+                call, status=why.response.status, error=str(why), missing=why.missing
+            )
         call = replace(call, status=response.status, reply=payload_of(response.body, response.media_type))
-        record(with_outcome(call, response) if service else call)
-        return response
+        call = with_outcome(call, response) if is_aws else call
+        if not call.is_write or response.status >= 300 or self._is_for_prepare:
+            return response, call
+        writes = aws_writes(call, self._services.aws.key_of) if is_aws else [http_write(call, dependency)]
+        return response, replace(call, writes=tuple(writes))
 
     def _pass_on(self, route: Route, client: Stream, to: tuple[str | None, int | None]) -> None:
         # What the bytes do cannot be told, so they count as a write.
@@ -138,6 +145,15 @@ class Gateway:
 
     def _refuse(self, route: Route, why: str) -> None:
         self.recorder.record(refusal(route, why))
+
+
+def _described(route: Route, request: Request) -> DependencyCall:
+    service = signed_for(request)
+    call = aws_call(request, service) if service else http_call(request, route)
+    if service and route.dependency and route.dependency.forward:
+        # Its signature holds only while it is whole.
+        call = replace(call, batch_size=0)
+    return replace(call, address=str(route.address))
 
 
 def refusal(route: Route, why: str) -> DependencyCall:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from http.client import responses
 
 import h11
 
@@ -65,5 +66,7 @@ def _encoded(connection: h11.Connection, response: Response, method: str) -> byt
         others = (pair for pair in headers if pair[0].lower() != "content-length")
         headers = (*others, ("Content-Length", str(len(body))))
     fields = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers]
-    head = connection.send(h11.Response(status_code=response.status, headers=fields))
+    # botocore misreads a status line that has no reason.
+    reason = responses.get(response.status, "Unknown")
+    head = connection.send(h11.Response(status_code=response.status, headers=fields, reason=reason))
     return head + connection.send(h11.Data(data=body)) + connection.send(h11.EndOfMessage())

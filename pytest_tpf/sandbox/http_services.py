@@ -34,13 +34,24 @@ class Unserved(Exception):
 
 def http_call(request: Request, route: Route) -> DependencyCall:
     path, _, query = request.path.partition("?")
-    general = "/".join(part if _FIXED_SEGMENT.fullmatch(part) else "*" for part in path.split("/"))
+    dependency, line = route.dependency, f"{request.method} {path}"
+    # A stub's pattern tells which parts are ids, however much they look like words.
+    patterns = (reply.request.partition("?")[0] for reply in (dependency.replies if dependency else ()))
+    parts = next((one.split("/") for one in patterns if matches(one, line)), [])
+    # The last part of a POST's path says what to do.
+    ids = parts[: -1 if request.method == "POST" else None] if len(parts) == len(line.split("/")) > 2 else []
+    starred = {at for at, part in enumerate(ids) if part == "*"}
+    general = "/".join(
+        part if _FIXED_SEGMENT.fullmatch(part) and at not in starred else "*"
+        for at, part in enumerate(path.split("/"))
+    )
+    is_read = any(matches(one, line) for one in (dependency.reads if dependency else ()))
     body = payload_of(request.body, header(request.headers, "content-type") or "")
     return DependencyCall(
         Protocol.HTTP,
         route.name,
         f"{request.method} {general}",
-        is_write=request.method not in ("GET", "HEAD", "OPTIONS"),
+        is_write=request.method not in ("GET", "HEAD", "OPTIONS") and not is_read,
         parameters={"path": path, "query": form_fields(query), "body": body},
         headers=request.headers,
     )

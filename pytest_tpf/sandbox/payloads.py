@@ -1,6 +1,8 @@
 """A body as data that can be compared and masked, and is small enough to keep for every call."""
 
+import base64
 import hashlib
+import re
 from contextlib import suppress
 from urllib.parse import parse_qsl
 
@@ -13,7 +15,7 @@ def payload_of(body: bytes, media_type: str = "") -> Json:
     try:
         text = body.decode()
     except UnicodeDecodeError:
-        return _digest(body)
+        return digest_of(body)
     return compact(form_fields(text) if "x-www-form-urlencoded" in media_type else text) if body else None
 
 
@@ -34,8 +36,12 @@ def _compact_text(text: str) -> Json:
     if text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
             return compact(loads(text))
-    return text if len(text) <= _LONGEST_TEXT else _digest(text.encode(errors="replace"))
+    # Kinesis and Firehose carry a record in base64.
+    if re.fullmatch("eyJ[A-Za-z0-9+/]+={0,2}", text):
+        with suppress(ValueError):
+            return compact(loads(base64.b64decode(text)))
+    return text if len(text) <= _LONGEST_TEXT else digest_of(text.encode(errors="replace"))
 
 
-def _digest(content: bytes) -> str:
+def digest_of(content: bytes) -> str:
     return f"({len(content):,} bytes, SHA-256 {hashlib.sha256(content).hexdigest()[:16]})"

@@ -1,14 +1,16 @@
-"""One client's connection to the sandbox's Postgres, with its queries and errors read off the wire."""
+"""One client's connection to the sandbox's Postgres: its queries and errors are read, and faults injected."""
 
 import re
 import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-from pytest_tpf.contract.dependencies import DependencyCall, Missing, Protocol
+from pytest_tpf.contract.dependencies import INJECTED, DependencyCall, Fault, FaultKind, Missing, Protocol
 from pytest_tpf.sandbox.http_services import Unserved
 from pytest_tpf.sandbox.postgres import LocalPostgres
+from pytest_tpf.sandbox.recorder import Recorder
 from pytest_tpf.sandbox.streams import Stream, relay
 
 _HEAD = struct.Struct(">II")
@@ -22,6 +24,9 @@ _CATALOG = re.compile(r"\b(pg_\w+|information_schema)\b", re.IGNORECASE)
 _WRITE = re.compile(
     r"\b(insert\s+into|delete\s+from|merge\s+into|update\s+\S+\s+(\S+\s+)?set)\b", re.IGNORECASE
 )
+# insufficient_privilege, serialization_failure and insufficient_resources.
+_ERROR_CODES = {FaultKind.DENIED: "42501", FaultKind.THROTTLE: "40001"}
+_OTHER_ERROR = "53000"
 
 
 def is_postgres(first_bytes: bytes) -> bool:
@@ -35,9 +40,10 @@ def serve_postgres(
     client: Stream,
     postgres: LocalPostgres,
     with_tls: Callable[[Stream], Stream] | None,
-    record: Callable[[DependencyCall], None],
+    recorder: Recorder,
     wants_rows: bool,
 ) -> None:
+    record = recorder.record
     while (code := _HEAD.unpack(client.peek(_HEAD.size))[1]) in (_WANTS_TLS, _WANTS_GSS):
         client.read(_HEAD.size)
         if code == _WANTS_TLS and with_tls:
@@ -72,7 +78,7 @@ def serve_postgres(
             server.send(_message(b"Q", f"select pg_replication_origin_session_setup('{origin}')\0".encode()))
             _until_ready(server, client)
             client.send(greeting)
-            statements = _Statements(record, database.report_rows)
+            statements = _Statements(recorder, database.report_rows)
             relay(client, server, statements.from_client, statements.from_server)
 
 
@@ -108,8 +114,12 @@ def _whole_messages(buffer: bytearray, data: bytes) -> Iterator[tuple[bytes, byt
 class _Statements:
     """Records reads and errors. Writes are recorded as committed rows, which no statement's text can tell."""
 
-    def __init__(self, record: Callable[[DependencyCall], None], report_rows: Callable[[], None]) -> None:
-        self._record = record
+    def __init__(self, recorder: Recorder, report_rows: Callable[[], None]) -> None:
+        self._recorder = recorder
+        self._record = recorder.record
+        # An injected error has been sent in place of a statement, so the rest up to Sync is dropped.
+        self._is_skipping = False
+        self._loses_commit = False
         self._report_rows = report_rows
         self._sent, self._received = bytearray(), bytearray()
         self._prepared: dict[str, str] = {}
@@ -118,17 +128,41 @@ class _Statements:
         # The SQL that awaits an answer, and whether ReadyForQuery ends that, as it does a Query or a Sync.
         self._waiting: deque[tuple[str, bool]] = deque()
 
-    def from_client(self, data: bytes) -> None:
-        for kind, body in _whole_messages(self._sent, data):
-            first, second, *_ = [*_texts(body), ""] if kind in b"PBEQ" else ("", "")
-            if kind == b"P":
-                self._prepared[first] = self._last_parsed = second
-            elif kind == b"B":
-                self._portals[first] = self._prepared.get(second, "")
-            elif kind == b"E":
-                self._waiting.append((self._portals.get(first, ""), False))
-            elif kind in b"QSF":
-                self._waiting.append((first, True))
+    def from_client(self, data: bytes) -> bytes:
+        return b"".join(self._passed_on(*message) for message in _whole_messages(self._sent, data))
+
+    def _passed_on(self, kind: bytes, body: bytes) -> bytes:
+        if self._is_skipping:
+            self._is_skipping = kind != b"S"
+            return b""
+        first, second, *_ = [*_texts(body), ""] if kind in b"PBEQ" else ("", "")
+        if kind == b"P":
+            self._prepared[first] = self._last_parsed = second
+        elif kind == b"B":
+            self._portals[first] = self._prepared.get(second, "")
+        elif kind in b"EQSF":
+            sql = self._portals.get(first, "") if kind == b"E" else first
+            failure = self._injected_for(sql) if sql else ""
+            self._waiting.append((sql, kind != b"E" or bool(failure)))
+            if failure:
+                # The answer to a Query ends as that to a failed Execute and its Sync does.
+                self._is_skipping = kind == b"E"
+                return _message(b"Q", f"{failure}\0".encode())
+        return _message(kind, body)
+
+    def _injected_for(self, sql: str) -> str:
+        """The statement to send in its place, if any. It fails on the server, so timeouts and rollbacks are real."""
+        call = _statement(sql)
+        if not (fault := self._recorder.fault_at(call.site)):
+            return ""
+        self._record(replace(call, injected=fault.kind, error=INJECTED * _fails(fault)))
+        self._loses_commit |= fault.kind is FaultKind.LOST
+        if fault.kind is FaultKind.SLOW:
+            self._recorder.wait(fault.seconds)
+        if not _fails(fault):
+            return ""
+        error = f"raise '{INJECTED}' using errcode = '{_ERROR_CODES.get(fault.kind, _OTHER_ERROR)}'"
+        return f"do $$ begin perform pg_sleep({fault.seconds:f}); {error}; end $$"
 
     def from_server(self, data: bytes) -> None:
         for kind, body in _whole_messages(self._received, data):
@@ -147,6 +181,8 @@ class _Statements:
                 if body == b"I":
                     # Before the client hears of its commit, and so within the call that made it.
                     self._report_rows()
+                    if self._loses_commit:
+                        raise ConnectionAbortedError
 
     def _read(self, sql: str, found_nothing: bool) -> None:
         if (table := _table_in(sql)) and not _CATALOG.search(sql):
@@ -168,18 +204,21 @@ class _Statements:
         absent = re.search(r'"(.+)"', message) if error.get("C") in _NO_SUCH_TABLE_OR_SCHEMA else None
         # The same code is given for a mistake in a query's aliases.
         absent = absent if "does not exist" in message else None
-        self._record(
-            DependencyCall(
-                Protocol.POSTGRES,
-                "postgres",
-                "".join(re.findall(r"\w+", sql)[:1]).upper() or "query",
-                absent[1] if absent else _table_in(sql),
-                is_write=bool(_WRITE.search(sql)),
-                parameters={"sql": sql},
-                error=message,
-                missing=Missing.TABLE if absent else None,
-            )
-        )
+        call = replace(_statement(sql), error=message)
+        if message != INJECTED:
+            self._record(replace(call, resource=absent[1], missing=Missing.TABLE) if absent else call)
+
+
+def _fails(fault: Fault) -> bool:
+    return fault.kind not in (FaultKind.LOST, FaultKind.SLOW)
+
+
+def _statement(sql: str) -> DependencyCall:
+    """At the same site as the rows that it commits, or as the read that it makes."""
+    write = _WRITE.search(sql)
+    sent = sql[write.start() :] if write else sql
+    verb = "".join(re.findall(r"\w+", sent)[:1]).upper().replace("WITH", "SELECT") or "query"
+    return DependencyCall(Protocol.POSTGRES, "postgres", verb, _table_in(sent), bool(write), {"sql": sql})
 
 
 def _table_in(sql: str) -> str:

@@ -1,15 +1,34 @@
-"""Collects a function's dependency calls, and credits them to the call that it is serving."""
+"""Credits a function's dependency calls to the call that it is serving, and says which of them its fault hits."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 
-from pytest_tpf.contract.dependencies import DependencyCall
+from pytest_tpf.contract.dependencies import DependencyCall, Fault, Site
 from pytest_tpf.contract.messages import NoAnswer, Response
 
 # A poller that runs between calls must not fill the memory.
 _MOST_LATE = 100
+_fault = ContextVar[Fault | None]("fault", default=None)
+
+
+@contextmanager
+def injecting(fault: Fault | None) -> Iterator[None]:
+    """For the call that this thread makes meanwhile, whichever recorder it is credited by."""
+    token = _fault.set(fault)
+    try:
+        yield
+    finally:
+        _fault.reset(token)
+
+
+@dataclass
+class _Injection:
+    fault: Fault | None = None
+    calls_at_site: int = 0
+    is_over: threading.Event = field(default_factory=threading.Event)
 
 
 class Recorder:
@@ -18,6 +37,7 @@ class Recorder:
         self._late: list[DependencyCall] = []
         self._group: object = None
         self._members = 0
+        self._injection = _Injection()
         self._changed = threading.Condition()
 
     @contextmanager
@@ -38,17 +58,32 @@ class Recorder:
             with self._changed:
                 self._members -= 1
                 if not self._members:
-                    self._running = None
+                    self._injection.is_over.set()
+                    self._running, self._injection = None, _Injection()
                     self._changed.notify_all()
 
     def credited(self, send: Callable[[], Response]) -> Response:
         """Make a call, inside `during_call`. Its response or its `NoAnswer` takes what has been recorded."""
+        self._injection.fault = _fault.get()
         try:
             response = send()
         except NoAnswer as no_answer:
-            no_answer.dependency_calls = self._taken()
+            no_answer.dependency_calls = (*(no_answer.dependency_calls or ()), *self._taken())
             raise
-        return replace(response, dependency_calls=self._taken())
+        return replace(response, dependency_calls=(*(response.dependency_calls or ()), *self._taken()))
+
+    def fault_at(self, site: Site) -> Fault | None:
+        """Ask once for each call to a dependency."""
+        with self._changed:
+            injection, fault = self._injection, self._injection.fault
+            if fault is None or fault.site != site:
+                return None
+            injection.calls_at_site += 1
+            return fault if 0 < injection.calls_at_site - fault.after <= fault.times else None
+
+    def wait(self, seconds: float) -> None:
+        """Or until the function has answered."""
+        self._injection.is_over.wait(seconds)
 
     def record(self, call: DependencyCall) -> None:
         self.begin()(call)

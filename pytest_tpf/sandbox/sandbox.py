@@ -38,6 +38,7 @@ class Sandbox:
         self._routes = Routes(self._dependencies)
         # For our own servers on loopback, which a function reaches directly.
         self.own_ports: set[int] = set()
+        self.listening_ports: list[int] = []
         self._stack = ExitStack()
         self._stack.callback(self._services.close)
         self._preparing = threading.Lock()
@@ -68,12 +69,13 @@ class Sandbox:
             host, _, port = (dependency.listen or "").rpartition(":")
             serve = partial(gateway.serve, Route(Address.parse(dependency.listen or ""), name, dependency))
             try:
-                self._stack.enter_context(closing(Listener(serve, host.strip("[]"), int(port))))
+                door = self._stack.enter_context(closing(Listener(serve, host.strip("[]"), int(port))))
             except (OSError, OverflowError) as error:
                 reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
                 raise SetupError(
                     f"dependencies.{name} cannot listen on {dependency.listen}: {reason}"
                 ) from None
+            self.listening_ports.append(door.port)
         return gateway.recorder
 
     def prepare(self) -> None:

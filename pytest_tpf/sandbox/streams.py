@@ -75,17 +75,17 @@ class TlsStream(Stream):
 def relay(
     client: Stream,
     server: Stream,
-    from_client: Callable[[bytes], None],
-    from_server: Callable[[bytes], None] = lambda data: None,
+    from_client: Callable[[bytes], bytes | None],
+    from_server: Callable[[bytes], bytes | None] = lambda data: None,
 ) -> None:
-    """Until the server hangs up. Each side's bytes are shown to its function before they are passed on."""
+    """Until the server hangs up. Each side's bytes are shown to its function, which may give others to pass on."""
 
-    def pump(source: Stream, sink: Stream, show: Callable[[bytes], None], how: int) -> None:
+    def pump(source: Stream, sink: Stream, show: Callable[[bytes], bytes | None], how: int) -> None:
         try:
             with suppress(OSError):
                 while data := source.receive():
-                    show(data)
-                    sink.send(data)
+                    changed = show(data)
+                    sink.send(data if changed is None else changed)
         finally:
             with suppress(OSError):
                 sink.socket.shutdown(how)

@@ -15,10 +15,12 @@ OF_THE_LAWS = {
     name
     for name, fault in FAULTS.items()
     if fault.departures
-    and fault.departures[0][1].__module__.rpartition(".")[2]
-    in ("links", "retries", "state", "streams", "transport", "values")
+    and fault.departures[-1 if fault.sandbox_settings else 0][1].__module__.rpartition(".")[2]
+    in ("dependencies", "links", "retries", "state", "streams", "transport", "values")
 }
 MAY_WARN = {"merges-unescaped", "clock-stands-still"}
+MAY_WARN |= {"sends-one-by-one", "no-client-timeout", "relays-401", "key-stuck-after-failure"}
+NEED_STANDARD_DEPTH = {"no-client-timeout", "relays-401"}
 # They need a step with side effects, and credentials.
 NEED_MORE = {"idempotency.acts_once", "access.credentials"}
 
@@ -30,8 +32,11 @@ def test_every_requirement_has_a_fault():
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 def test_a_requirement_catches_its_fault_on_each_wire(fault):
     for wire in fault.wires:
-        against = ["reference"] if fault.breaks.startswith("release.") else []
-        with discovered(f"reference:{fault.name}", wire=wire, against=against) as deployment:
+        old = "reference:billing" if fault.sandbox_settings else "reference"
+        against = [old] if fault.breaks.startswith("release.") else []
+        # Each call to such a step makes four more.
+        depth = "quick" if fault.sandbox_settings and fault.name not in NEED_STANDARD_DEPTH else "standard"
+        with discovered(f"reference:{fault.name}", wire=wire, against=against, depth=depth) as deployment:
             result = first_broken(fault.breaks, deployment)
         assert result, f"not caught on {wire}"
         assert result.findings
@@ -57,14 +62,15 @@ def test_the_clean_reference_passes_on_every_wire(depth, monkeypatch):
     }
     if depth == "standard":
         assert not having(report, "unverified")
-        # tests/release shows that these pass, given something to compare with.
-        others = {name for name in catalogue() if name.startswith(("release.", "examples."))}
+        # Other tests show that these pass, given something to compare with, or a dependency.
+        others = {name for name in catalogue() if name.startswith(("release.", "examples.", "dependencies."))}
         assert {result.requirement for result in having(report, "passed")} == set(
             catalogue()
         ) - others - NEED_MORE
 
 
-@pytest.mark.parametrize("variation", VARIATIONS)
+# tests/sandbox judges those with dependencies.
+@pytest.mark.parametrize("variation", [name for name, one in VARIATIONS.items() if not one.sandbox_settings])
 def test_a_correct_variation_raises_no_alarm(variation):
     report = judge(f"reference:{variation}", wire="rest")
     assert report.verdict == "pass"

@@ -3,13 +3,14 @@
 import json
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
 from pytest_tpf.calls.endpoint import Reply
 from pytest_tpf.calls.log import Case
-from pytest_tpf.calls.witness import Cue, WitnessedCall
 from pytest_tpf.contract.messages import Request, Response
+from pytest_tpf.discovery.witnessing import step_call
 from pytest_tpf.suites import test_orchestration as orchestration
 from support.calls import INVOKE_PATH
 from support.judging import TESTS, ask, broken, discovered, judge, result_of
@@ -40,9 +41,9 @@ def verdicts():
             recorded = step.run.log.add(Case(case), as_request(line["request"]), response, 0, 0)
             reply = Reply(step.codec, step.accepted_reply.call, recorded, endpoint=step)
             calls = [call for call in line["downstream"] if call["method"] == "POST"]
-            seen = [WitnessedCall(call["to"], as_request(call), call["status"]) for call in calls]
+            seen = [replace(step_call(call["to"], as_request(call)), status=call["status"]) for call in calls]
             step.shared_results[getattr(orchestration, name).__wrapped__] = future = Future()
-            future.set_result(orchestration.PipelineRun(reply, seen, cued and Cue(cued, 0)))
+            future.set_result(orchestration.PipelineRun(reply, seen, cued))
         results = [ask(f"orchestration.{name}", step) for name in requirements]
         return [(result.outcome, *{finding.known_fault for finding in result.findings}) for result in results]
 

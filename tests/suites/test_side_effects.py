@@ -37,7 +37,7 @@ def counting(ledger):
     return {"quote-price": {"count_effects": command}}
 
 
-@pytest.mark.parametrize(("store", "outcome"), [(None, "failed"), (replaying, "passed")])
+@pytest.mark.parametrize(("store", "outcome"), [(None, "failed"), (replaying, "unverified")])
 def test_a_whole_run_makes_it_act_at_most_15_times(tmp_path, store, outcome):
     ledger = tmp_path / "ledger"
     (report,) = judged(tmp_path, charging(ledger, store), steps={"quote-price": {"side_effects": True}})

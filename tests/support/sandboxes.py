@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 import botocore.config
 import botocore.session
 
+from pytest_tpf.contract.messages import Response
+from pytest_tpf.sandbox.recorder import injecting
 from pytest_tpf.sandbox.sandbox import Sandbox
 from pytest_tpf.settings import Settings
 from support.calls import free_port
@@ -29,3 +31,15 @@ def aws_client(service, port, region="eu-west-1"):
 
 def outline(calls):
     return [(call.name, call.operation, "write" if call.is_write else "read") for call in calls]
+
+
+def during(sandbox, work, fault=None):
+    """What `work` gives, and the calls that it made."""
+    given = []
+    with injecting(fault), sandbox[1].during_call():
+        response = sandbox[1].credited(lambda: given.append(work()) or Response(200))
+    return given[0], response.dependency_calls
+
+
+def written(calls):
+    return [write for call in calls for write in call.writes]

@@ -96,6 +96,21 @@ def test_a_step_with_side_effects_gets_the_full_run_and_the_page_shows_its_depen
     assert "writes <code>postgres orders</code>" in render_page(report)
 
 
+def test_java_clients_meet_injected_faults_and_a_step_with_no_key_acts_twice(deployment):
+    report = judge_deployment(deployment, "*.acts_once<*,dependencies.*<record-order>")
+    charge, record = (
+        result_of(report, "idempotency.acts_once", name) for name in ("charge-payment", "record-order")
+    )
+    assert (charge.outcome, record.outcome) == ("failed", "warned")
+    assert "acts twice on payments POST /v1/charges" in charge.findings[0].got
+    assert len(record.findings) == 2
+    assert result_of(report, "dependencies.no_lost_writes", "record-order").outcome == "passed"
+    assert (
+        "postgres orders INSERT hangs"
+        in result_of(report, "dependencies.timeout", "record-order").findings[0].got
+    )
+
+
 def test_a_first_run_says_what_to_paste_and_blames_no_step(checkout):
     report = judge(".", "shapes.callable*", checkout)
     outcomes = {step.name: result_of(report, "shapes.callable", step.name).outcome for step in report.steps}

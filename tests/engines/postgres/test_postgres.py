@@ -10,12 +10,13 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from pg8000.native import Connection, DatabaseError
+from pg8000.native import Connection, DatabaseError, InterfaceError
 
-from pytest_tpf.contract.dependencies import Missing
+from pytest_tpf.contract.dependencies import INJECTED, Fault, FaultKind, Missing, Site
+from pytest_tpf.core.writes import effects
 from pytest_tpf.sandbox.needs import lacks
 from support.calls import wait_until
-from support.sandboxes import listening, outline
+from support.sandboxes import during, listening, outline, written
 from support.shared import CHECKOUT
 
 SEED = "create table stock (sku text primary key, count int); insert into stock values ('A', 5)"
@@ -138,3 +139,50 @@ def test_nothing_is_left_after_sigkill():
             finally:
                 run.send_signal(signal.SIGKILL)
         wait_until(lambda: not processes_in(folder) and not any(Path(folder).iterdir()))
+
+
+def test_an_injected_error_rolls_the_transaction_back_and_the_session_goes_on(sandbox, run):
+    def work():
+        run("begin; insert into stock values ('B', 1)")
+        with pytest.raises(DatabaseError, match=INJECTED):
+            run("update stock set count = :count", count=2)
+        run("rollback")
+        return run("select sku, count from stock where sku > :none", none="")
+
+    rows, calls = during(sandbox, work, Fault(FaultKind.ERROR, Site("postgres", "UPDATE", "stock")))
+    assert (rows, written(calls)) == ([["A", 5]], [])
+
+
+def test_a_hang_is_ended_by_the_sessions_own_timeout(sandbox, run):
+    def work():
+        run("set statement_timeout = 50")
+        with pytest.raises(DatabaseError, match="statement timeout"):
+            run("select * from stock")
+
+    during(sandbox, work, Fault(FaultKind.HANG, Site("postgres", "SELECT", "stock"), seconds=30))
+
+
+def test_a_commit_whose_reply_is_lost_has_written(sandbox, run):
+    def work():
+        run("begin")
+        run("insert into stock values ('B', 1)")
+        with pytest.raises(InterfaceError):
+            run("commit")
+
+    _, calls = during(sandbox, work, Fault(FaultKind.LOST, Site("postgres", "INSERT", "stock")))
+    assert [write.values for write in written(calls)] == [{"sku": "B", "count": 1}]
+
+
+@pytest.mark.parametrize(
+    ("sql", "count"),
+    [
+        ("insert into stock values ('B', 2) on conflict (sku) do update set count = 2", 1),
+        ("insert into stock values ('B', 2) on conflict (sku) do update set count = stock.count + 2", 2),
+        ("delete from stock where sku = 'B'; insert into stock values ('B', 2)", 1),
+        ("insert into stock values (random()::text, 2)", 2),
+        ("update stock set count = count - 2", 2),
+    ],
+)
+def test_what_running_it_twice_comes_to(sandbox, run, sql, count):
+    _, calls = during(sandbox, lambda: [run(sql), run(sql)])
+    assert effects(written(calls)) == {"postgres stock": count}

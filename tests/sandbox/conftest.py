@@ -1,0 +1,3 @@
+from support.projects import project
+
+__all__ = ["project"]
