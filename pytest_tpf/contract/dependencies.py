@@ -41,6 +41,7 @@ class FaultKind(StrEnum):
 
     ERROR = "fails"
     DENIED = "is denied"
+    REJECTED = "is rejected"
     THROTTLE = "is throttled"
     HANG = "hangs"
     LOST = "takes effect, and its reply is lost"

@@ -62,6 +62,9 @@ def _has_moved_on(old: object, new: object, one: Observation, other: Observation
     days = _ticks(one, other, _DAY)
     before, after = seconds_in(old, one.at), seconds_in(new, other.at)
     if before is not None and after is not None:
+        if is_number(old) and is_number(new) and max(old, new) > 100 * min(old, new):
+            # Seconds have become milliseconds.
+            return False
         shift = after - before
         if is_clock and abs(shift - (other.at - one.at)) <= slack(one, other):
             return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -9,8 +10,9 @@ from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.reply import body_text
 from pytest_tpf.calls.subject import shared
+from pytest_tpf.contract.dependencies import FaultKind
 from pytest_tpf.core.law import Law, Violation
-from pytest_tpf.laws.symptoms import Kind, Symptom, Trial
+from pytest_tpf.laws.symptoms import TORN, Kind, Symptom, Trial
 from pytest_tpf.laws.trials import failures, needs_dependencies, retries
 
 _MOST_FINDINGS = 6
@@ -45,7 +47,7 @@ def _law(
 RETRY_WRITES_ONCE = _law(Kind.SECOND_EFFECT, trials=retries)
 NO_LOST_WRITES = _law(Kind.LOST_WRITE)
 ONCE_AFTER_FAILURE = _law(Kind.SECOND_EFFECT)
-TIMEOUT = _law(Kind.NO_TIMEOUT, "a client with no timeout, or with one as long as the function's own")
+TIMEOUT = _law(Kind.NO_TIMEOUT, "a client with no timeout of a few seconds, or with no limit on its retries")
 OWN_ERRORS = _law(Kind.RELAYED_ERROR)
 RECOVERY = _law(Kind.NO_RECOVERY, "a key or a connection that is not released on failure")
 ALL_PAGES = _law(Kind.CUT_RESULT, "a read that does not ask for the next page, or for its unprocessed keys")
@@ -59,6 +61,12 @@ def handling(step: Endpoint) -> dict[str, Trial]:
     found: dict[str, Trial] = {}
     for trial in (*retries(step), *failures(step)):
         found[trial.name] = max(found.get(trial.name, trial), trial, key=lambda one: len(one.symptoms))
+    # Which write is the first does not matter, so this is told of each store as a whole.
+    for trial in sorted(failures(step), key=lambda one: TORN in one.symptoms):
+        if trial.hit and trial.hit.is_write and trial.hit.injected is FaultKind.ERROR:
+            torn = [one for one in trial.symptoms if one == TORN]
+            found[trial.name] = replace(trial, symptoms=[one for one in trial.symptoms if one != TORN])
+            found[f"a write to {trial.hit.dependency} fails"] = replace(trial, symptoms=torn)
     return found
 
 

@@ -10,7 +10,7 @@ from itertools import dropwhile
 from operator import and_, or_
 
 from pytest_tpf.calls.endpoint import Endpoint, Reply
-from pytest_tpf.contract.dependencies import INJECTED, DependencyCall, Fault, FaultKind, Protocol
+from pytest_tpf.contract.dependencies import INJECTED, DependencyCall, Fault, FaultKind, Protocol, Site
 from pytest_tpf.contract.jsonvalue import walk
 from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.contract.values import shown
@@ -23,6 +23,7 @@ from pytest_tpf.report.text import counted
 # These ask the caller to come again.
 _TRY_LATER = (408, 409, 425, 429)
 _DIGEST = re.compile(r"[\w+/]{20}|\w{8}-\w{4}-[35]")
+_STORES = ("postgres", "dynamodb", "s3")
 _OTHER_RESULT = "another result"
 _MAY_BE_A_QUERY = "If that request changes nothing, list it under reads for its dependency."
 
@@ -51,6 +52,14 @@ class Symptom:
     @property
     def is_of_values(self) -> bool:
         return self.text.endswith(_OTHER_RESULT)
+
+
+DOES_WITHOUT = Symptom(Kind.ANSWER, "succeeds without it")
+TORN = Symptom(Kind.ANSWER, "leaves its other writes there, as if outside a transaction")
+
+
+def has_sent(site: Site) -> Symptom:
+    return Symptom(Kind.ANSWER, f"has by then written to {site.dependency} {site.resource or site.operation}")
 
 
 @dataclass
@@ -136,9 +145,16 @@ def _answer(trial: Trial) -> Iterator[Symptom]:
     assert hit
     if not first.served:
         yield Symptom(Kind.ANSWER, "answers with a 4xx" if _is_final(first) else "fails", detail=first.text)
+        # Others have then been told of something that is not stored.
+        if hit.is_write and hit.injected is FaultKind.ERROR and hit.dependency in _STORES:
+            told = (call for call in first.dependency_calls if call.writes and call.dependency not in _STORES)
+            yield from dict.fromkeys(has_sent(call.site) for call in told)
+            beside = (call for call in first.dependency_calls if call.dependency == hit.dependency)
+            if any(call.writes and call.site != hit.site for call in beside):
+                yield TORN
         return
     if hit.error and not any(call.site == hit.site and not call.error for call in trial.afterwards):
-        yield Symptom(Kind.ANSWER, "succeeds without it")
+        yield DOES_WITHOUT
     if other := _other_result(trial):
         yield Symptom(Kind.ANSWER, f"succeeds with {_OTHER_RESULT}", detail=other)
 
@@ -267,16 +283,19 @@ def _no_timeout(trial: Trial) -> Iterator[Symptom]:
     ):
         detail = f"no answer for {first.seconds:.0f} s, of the {trial.step.timeout:g} s that a call may take"
         yield Symptom(Kind.NO_TIMEOUT, "keeps waiting", "an answer in good time", detail)
+    tries = sum(call.injected is FaultKind.ERROR for call in first.dependency_calls)
+    if fault and tries == fault.times and first.served and len(trial.usual[0].dependency_calls) < tries:
+        yield Symptom(Kind.NO_TIMEOUT, "keeps trying", "a failure after a few tries", f"over {tries} tries")
 
 
 def _relayed_errors(trial: Trial) -> Iterator[Symptom]:
-    first, is_denied = trial.replies[0], trial.fault and trial.fault.kind is FaultKind.DENIED
+    first, kind = trial.replies[0], trial.fault and trial.fault.kind
     expected = "a 5xx in its own words"
-    if is_denied and first.http in (401, 403):
+    if kind is FaultKind.DENIED and first.http in (401, 403):
         yield Symptom(
             Kind.RELAYED_ERROR, "answers as if its own caller were denied", expected, str(first.http)
         )
-    elif _is_final(first) and not is_denied:
+    elif _is_final(first) and kind not in (FaultKind.DENIED, FaultKind.REJECTED):
         yield Symptom(
             Kind.RELAYED_ERROR, "answers with a 4xx, which TPF does not retry", expected, first.text
         )
@@ -288,5 +307,5 @@ def _no_recovery(trial: Trial) -> Iterator[Symptom]:
     expected = "success, once the dependency works again"
     if trial.control and not trial.control.served:
         yield Symptom(Kind.NO_RECOVERY, "serves no call afterwards", expected, trial.control.text)
-    elif trial.replies[1:] and not trial.replies[-1].served:
+    elif trial.replies[1:] and not trial.replies[-1].served and not _is_final(trial.replies[0]):
         yield Symptom(Kind.NO_RECOVERY, "does not serve the retry", expected, trial.replies[-1].text)

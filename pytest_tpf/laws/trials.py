@@ -21,7 +21,7 @@ from pytest_tpf.core.learning import learnt
 from pytest_tpf.core.real_outputs import most_varied, traits_of
 from pytest_tpf.core.writes import has_dependencies, is_watched, late_places, made, writes_of
 from pytest_tpf.laws.retries import as_retry
-from pytest_tpf.laws.symptoms import Kind, Symptom, Trial, symptoms_of
+from pytest_tpf.laws.symptoms import DOES_WITHOUT, Kind, Symptom, Trial, has_sent, symptoms_of
 from pytest_tpf.pool import side_by_side
 from pytest_tpf.sandbox.needs import lacks
 
@@ -220,6 +220,8 @@ def _faults(step: Endpoint) -> Iterator[tuple[Json, Fault]]:
         if site.dependency not in denied and not step.is_quick:
             denied.add(site.dependency)
             yield payload, Fault(FaultKind.DENIED, site, _EVERY_TRY)
+        if call.is_write and call.protocol is Protocol.HTTP and not step.is_quick:
+            yield payload, Fault(FaultKind.REJECTED, site, _EVERY_TRY)
         if call.is_write:
             yield payload, Fault(FaultKind.LOST, site)
         several = [one for one in replies if call.is_write and _calls_at(one, site)[1:]]
@@ -309,6 +311,7 @@ def failures(step: Endpoint) -> list[Trial]:
     if not found:
         raise Unverified("no fault could be injected: it calls no dependency again for the same content")
     _spare_best_effort_batches(found)
+    _spare_best_effort_messages(found)
     return _less_known(found, plain)
 
 
@@ -327,3 +330,10 @@ def _spare_best_effort_batches(trials: list[Trial]) -> None:
                 one for one in trial.symptoms if one.kind is Kind.LOST_WRITE and (fault.site, one) in whole
             }
             trial.symptoms = [one for one in trial.symptoms if one not in known]
+
+
+def _spare_best_effort_messages(trials: list[Trial]) -> None:
+    """It does not matter when it sends what it can do without."""
+    optional = [trial.hit.site for trial in trials if trial.hit and DOES_WITHOUT in trial.symptoms]
+    for trial in trials:
+        trial.symptoms = [one for one in trial.symptoms if one not in map(has_sent, optional)]

@@ -42,6 +42,20 @@ def _operation(service: str, name: str) -> tuple[str, Any] | None:
     return operation if operation and operation[1].input_shape and operation[1].output_shape else None
 
 
+@functools.cache
+def header_parameters(service: str, name: str) -> dict[str, str]:
+    """The parameters that go in headers, by the header's name or, as for S3's metadata, by how that starts."""
+    found = _operation(service, name)
+    spellings = (
+        {key: shape.serialization for key, shape in found[1].input_shape.members.items()} if found else {}
+    )
+    return {
+        spelling["name"].lower(): key
+        for key, spelling in spellings.items()
+        if spelling.get("location") in ("header", "headers")
+    }
+
+
 def _is_json(request: Request) -> bool:
     return request.body.startswith(b"{")
 

@@ -14,6 +14,7 @@ from pytest_tpf.sandbox.recorder import Recorder
 _FAILURES = {
     FaultKind.ERROR: (500, 501, "ServiceFailure"),
     FaultKind.DENIED: (401, 403, "AccessDeniedException"),
+    FaultKind.REJECTED: (400, 400, "ValidationException"),
     FaultKind.THROTTLE: (429, 429, "ThrottlingException"),
     FaultKind.HANG: (504, 501, "ServiceFailure"),
 }

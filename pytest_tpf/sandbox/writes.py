@@ -7,7 +7,7 @@ from contextlib import suppress
 from pytest_tpf.contract.dependencies import DependencyCall, Write
 from pytest_tpf.contract.jsonvalue import Json, loads, show, walk
 from pytest_tpf.contract.values import is_number
-from pytest_tpf.sandbox.aws_models import batch_of
+from pytest_tpf.sandbox.aws_models import batch_of, header_parameters
 from pytest_tpf.settings import Dependency
 
 # What the protocols call their idempotency keys: the IETF's and OASIS's headers, providers' fields, and AWS's.
@@ -23,7 +23,14 @@ _TELEMETRY = ("monitoring", "logs", "xray")
 _APPENDS = re.compile("Send|Publish|Invoke|Start|Put(Events|Record)")
 _ADDS = re.compile(r"\bADD\b|list_append|[\w)] ?[+-] ?[\w:#?]", re.IGNORECASE)
 # These say where it goes, or what to answer.
-_NOT_WRITTEN = re.compile("TableName|QueueUrl|TopicArn|Bucket|Version|Return.*|x-id")
+_NOT_WRITTEN = re.compile(
+    "TableName|QueueUrl|TopicArn|Bucket|Version|Return.*|x-id|Content(Length|MD5|Encoding)|Checksum.*"
+)
+# These describe the client or the call, and not what it asks for.
+_USUAL_HEADER = re.compile(
+    "host|date|content-(length|type)|accept.*|.*(user-agent|telemetry|trace).*|baggage|(x-)?b3.*"
+    "|x-(tpf|pipeline|stainless)-.*"
+)
 _ATTRIBUTE_TYPES = {"S", "N", "B", "BOOL", "NULL", "L", "M", "SS", "NS", "BS"}
 # No amount or count is this large, and a time in seconds since the epoch is.
 _SMALLEST_TIME = 10**9
@@ -38,6 +45,9 @@ def http_write(call: DependencyCall, dependency: Dependency | None) -> Write:
         (value for name, value in fields if value and (name == named or _KEY_FIELD.search(name))), None
     )
     values |= {"(path)": path if "*" in call.operation else None, "(query)": query or None, KEY: key}
+    values["(headers)"] = {
+        name: value for name, value in call.headers if not _USUAL_HEADER.fullmatch(name) and value != key
+    }
     overwrites = call.operation.startswith(("PUT", "DELETE"))
     identity = show([path, query]) if overwrites else key and show([path, key])
     return Write(f"{call.dependency} {call.operation}", "", values, identity, has_key=bool(key))
@@ -84,7 +94,17 @@ def _items(call: DependencyCall) -> Iterator[tuple[str, dict[str, Json]]]:
     batch, parameters = batch_of(call.dependency, call.operation), call.parameters
     name = batch.items if batch else "TransactItems"
     if name not in parameters:
-        yield verb, parameters
+        spelt = header_parameters(call.dependency, call.operation)
+        yield (
+            verb,
+            parameters
+            | {
+                f"{key} {header.removeprefix(start)}".strip(): value
+                for header, value in call.headers
+                for start, key in spelt.items()
+                if header == start or (start.endswith("-") and header.startswith(start))
+            },
+        )
         return
     shared = {key: value for key, value in parameters.items() if key != name}
     for entry in batch.entries(parameters) if batch else parameters[name]:

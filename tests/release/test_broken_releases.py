@@ -11,6 +11,12 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.corpus.kit import Instant, require
+from pytest_tpf.calls.observation import Snapshot
+from pytest_tpf.contract.fields import Field
+from pytest_tpf.contract.shapes import Shape
+from pytest_tpf.core.clock import follows_clock
+from pytest_tpf.pipeline.model import Step as PipelineStep
+from pytest_tpf.pipeline.types import PayloadType
 from support.projects import Release, Step, one_step
 from support.quotes import HUNDREDFOLD, ORDER, PLAIN, QUOTE, UNIT_PRICE, quote, quoting
 
@@ -91,6 +97,15 @@ def test_a_value_that_looks_like_noise_or_a_secret_is_compared(project, declared
     baseline = project.baseline(giving(declared, old), how)
     assert project.compare(giving(declared, old), baseline).outcome() == "passed"
     assert project.compare(giving(declared, new), baseline).changed_fields() == {declared.partition(":")[0]}
+
+
+@pytest.mark.parametrize(("unit", "is_same"), [(1, True), (1000, False)])
+def test_a_time_in_another_unit_does_not_follow_the_clock(unit, is_same):
+    step = PipelineStep("quote", Shape.UNARY_UNARY, PayloadType.unknown("a"), PayloadType.unknown("b"))
+    old, new = (
+        Snapshot(step, {}, "served", [{"ttl": at * size}], at=at) for at, size in ((NOW, 1), (NOW + 60, unit))
+    )
+    assert follows_clock(old, new, Field(["ttl"]), [Field(["ttl"])]) is is_same
 
 
 def test_a_secret_that_is_compared_is_still_not_written(project):

@@ -180,3 +180,17 @@ def test_smaller_pages_hold_the_same_objects(sandbox, aws):
     )
     assert [[one["Key"] for one in page["Contents"]] for page in pages] == [["a"], ["b"], ["c"]]
     assert [(call.page.items, call.page.has_more) for call in calls] == [(1, True), (1, True), (1, False)]
+
+
+def test_headers_that_say_what_to_write_are_part_of_the_write(sandbox, aws):
+    def work():
+        aws("s3").put_object(Bucket="files", Key="a", Body=b"a", ACL="public-read", Metadata={"owner": "b"})
+        httpx.post(
+            f"http://127.0.0.1:{sandbox[0]}/v1/a",
+            headers={"Tenant": "c", "traceparent": "d"},
+            trust_env=False,
+        )
+
+    stored, posted = written(during(sandbox, work)[1])
+    assert stored.values == {"Key": "a", "Body": "a", "ACL": "public-read", "Metadata owner": "b"}
+    assert posted.values["(headers)"] == {"tenant": "c"}

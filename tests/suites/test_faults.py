@@ -19,7 +19,13 @@ OF_THE_LAWS = {
     in ("dependencies", "links", "retries", "state", "streams", "transport", "values")
 }
 MAY_WARN = {"merges-unescaped", "clock-stands-still"}
-MAY_WARN |= {"sends-one-by-one", "no-client-timeout", "relays-401", "key-stuck-after-failure"}
+MAY_WARN |= {
+    "sends-one-by-one",
+    "retries-without-end",
+    "no-client-timeout",
+    "relays-401",
+    "key-stuck-after-failure",
+}
 NEED_STANDARD_DEPTH = {"no-client-timeout", "relays-401"}
 # They need a step with side effects, and credentials.
 NEED_MORE = {"idempotency.acts_once", "access.credentials"}
