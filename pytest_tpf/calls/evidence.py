@@ -1,6 +1,6 @@
 """Turns logged calls into findings. Secrets are masked first, before anything is encoded or clipped."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -8,14 +8,14 @@ from urllib.parse import urlencode
 
 from pytest_tpf.calls.function import Function
 from pytest_tpf.calls.masking import PLACEHOLDER, MaskableReply, masked_by_name, secrets_of, with_placeholders
-from pytest_tpf.calls.reply import READ_LIMIT, body_text, summary
-from pytest_tpf.calls.source_lines import changed_lines_run, exception_record, source_line
+from pytest_tpf.calls.reply import READ_LIMIT, RawReply, body_text, summary
+from pytest_tpf.calls.source_lines import exception_record, source_line, suspect_lines
 from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.headers import FAIL_ON_CUE
 from pytest_tpf.contract.jsonvalue import show
 from pytest_tpf.contract.messages import Headers, Request, Response
 from pytest_tpf.contract.shapes import ORCHESTRATOR
-from pytest_tpf.report.model import CallSummary, Exchange, Finding
+from pytest_tpf.report.model import CallSummary, Exchange, Finding, SourceLine
 from pytest_tpf.report.redaction import MASK, Redactor, clip
 from pytest_tpf.report.text import split_diagnosis
 from pytest_tpf.targets.http.curl import word
@@ -78,16 +78,24 @@ class Evidence:
                 "dependency_calls": made,
             }
         )
-        update = {"calls": tuple(calls), "exchange": exchange}
-        return finding.model_copy(update=update | self._in_source(last, partial(_shown, redactor)))
+        update: dict[str, object] = {"calls": tuple(calls), "exchange": exchange}
+        if thrown := last.exception:
+            update["exception"] = exception_record(
+                thrown, partial(_shown, redactor), self._function.run.is_old_release
+            )
+            update["changed_lines"] = () if known else self.changed_lines(last, [last], ())
+        return finding.model_copy(update=update)
 
-    def _in_source(self, reply: MaskableReply, shown: Callable[[str], str]) -> dict[str, object]:
-        calls = [(self._function.target.code, reply.recorded), *reply.relayed]
-        changed = changed_lines_run(calls, self._function.run.log)
-        return {
-            "exception": (thrown := reply.exception) and exception_record(thrown, shown),
-            "changed_lines": tuple(source_line(line, shown) for line in changed),
-        }
+    def changed_lines(
+        self, reply: MaskableReply, showing: Sequence[RawReply], others: Sequence[RawReply]
+    ) -> tuple[SourceLine, ...]:
+        """Those that a call ran. The calls that do and do not show its finding tell which are the likeliest."""
+        function = self._function
+        lines = (
+            [] if function.run.is_old_release else suspect_lines(function.target.code, reply, showing, others)
+        )
+        shown = partial(_shown, self._redactor(secrets_of(reply) if lines else ()))
+        return tuple(source_line(line, shown) for line in lines)
 
     def _logs(self, of_call: str | None) -> str:
         """Where a function's output cannot be told apart by call, its latest."""

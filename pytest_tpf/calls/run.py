@@ -35,6 +35,7 @@ class Run:
         self.notes: list[str] = []
         # The calls to a live old release, which are kept apart.
         self.of_old_release: Run | None = None
+        self.is_old_release = False
         # Ids differ from run to run, or a step that deduplicates by key would answer from an earlier run.
         self.id_prefix = f"{settings.correlation_prefix}{uuid.uuid4().hex[:8]}-"
         # Of the calls that arrive at a `listen` address, and of an orchestrator's calls to its steps.

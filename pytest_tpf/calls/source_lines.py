@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pytest_tpf.calls.log import CallLog, RecordedCall
+from pytest_tpf.calls.reply import RawReply
 from pytest_tpf.contract.code import Line, SourceFile, Thrown
 from pytest_tpf.report.model import ExceptionRecord, SourceLine
 from pytest_tpf.targets.code import Code
@@ -13,27 +13,50 @@ from pytest_tpf.targets.code import Code
 _MOST_CHANGED_LINES = 20
 
 
-def exception_record(thrown: Thrown, shown: Callable[[str], str]) -> ExceptionRecord:
+def exception_record(thrown: Thrown, shown: Callable[[str], str], is_of_old_release: bool) -> ExceptionRecord:
     """`shown` masks and clips a text."""
-    at = source_line(thrown.frames[0], shown) if thrown.frames else None
     return ExceptionRecord(
-        type=shown(thrown.type), message=shown(thrown.message), at=at, is_refusal=thrown.is_refusal
+        type=shown(thrown.type),
+        message=shown(thrown.message),
+        at=source_line(thrown.frames[0], shown) if thrown.frames else None,
+        is_refusal=thrown.is_refusal,
+        is_of_old_release=is_of_old_release,
     )
 
 
-def changed_lines_run(calls: Sequence[tuple[Code | None, RecordedCall]], log: CallLog) -> list[Line]:
-    """The likeliest first: those that threw, and then those that the fewest other calls ran."""
-    ranks: dict[Line, int] = {}
-    for code, call in calls:
+def suspect_lines(
+    code: Code | None, reply: RawReply, showing: Sequence[RawReply], others: Sequence[RawReply]
+) -> list[Line]:
+    """The changed lines that a call ran, the likeliest first.
+
+    One that threw leads. Then, by Ochiai's formula, those that most calls `showing` a finding ran, and few `others`.
+    """
+    if not (lines := _changed_lines_run(code, reply)):
+        return []
+    bad, good = (
+        Counter(line for one in some for line in _changed_lines_run(code, one)) for some in (showing, others)
+    )
+    threw = (reply.exception.frames if reply.exception else ())[:1]
+
+    def rank(line: Line) -> tuple[bool, float, str, int]:
+        return (
+            line not in threw,
+            -(bad[line] ** 2) / max(bad[line] + good[line], 1),
+            line.file.name,
+            line.number,
+        )
+
+    return sorted(lines, key=rank)[:_MOST_CHANGED_LINES]
+
+
+def _changed_lines_run(own: Code | None, reply: RawReply) -> set[Line]:
+    lines: set[Line] = set()
+    for code, call in [(own, reply.recorded), *reply.relayed]:
         if code and (changes := code.changes):
-            ways = {other.coverage for other in log.of(call.case.label)}
-            counts = Counter(line for way in ways for line in changes.lines_run(way))
-            ranks |= {line: counts[line] for line in changes.lines_run(call.coverage)}
             # JaCoCo's probe comes after the line, and an exception skips it.
-            ranks |= dict.fromkeys(
-                changes.lines.intersection(call.exception.frames if call.exception else ()), 0
-            )
-    return sorted(ranks, key=lambda line: (ranks[line], line.file.name, line.number))[:_MOST_CHANGED_LINES]
+            threw = changes.lines.intersection(call.exception.frames if call.exception else ())
+            lines |= changes.lines_run(call.coverage) | threw
+    return lines
 
 
 def source_line(line: Line, shown: Callable[[str], str]) -> SourceLine:

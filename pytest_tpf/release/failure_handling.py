@@ -46,6 +46,7 @@ def changed_handling(step: Endpoint) -> Iterator[Finding]:
         update = {
             "field": step.masked(field),
             "change": step.masked(change),
+            "changed_lines": step.evidence.changed_lines(shown.reply, [shown.reply], ()),
             "fingerprint": fingerprint([name, sorted(before), change]),
             "pattern": step.masked(f"{step.name}: when {name}, it now {symptoms[0].text}"),
         }

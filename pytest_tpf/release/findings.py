@@ -113,7 +113,12 @@ def _finding(comparison: ChangeFinder, field: Field, showing: list[Pair], calls:
     pattern = f"{step.name}: {subject} is {change} in {len(showing)} of {counted(total, 'call')}"
     update = {"sent": step.masked(_described(comparison, pair)), "change": change}
     pattern = step.masked(f"{pattern}, only where {where}" if where else pattern)
-    return pair.reply.finding(was, now).model_copy(update=update | {"pattern": pattern})
+    lines = step.evidence.changed_lines(
+        pair.reply, [one.reply for one in showing], [one.reply for one in same]
+    )
+    return pair.reply.finding(was, now).model_copy(
+        update=update | {"pattern": pattern, "changed_lines": lines}
+    )
 
 
 def _how_writes_changed(showing: list[Pair]) -> str:

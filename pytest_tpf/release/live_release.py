@@ -128,6 +128,7 @@ def run_beside(run: Run, most_calls: int) -> Run:
     old = Run(run.settings.model_copy(update={"witness": WitnessSettings(), "dependencies": dependencies}))
     old.secrets, old.cited, old.id_prefix = run.secrets, run.cited, f"{run.id_prefix}old-"
     old.effect_budgets, old.tracers, old.credentials = run.effect_budgets, run.tracers, run.credentials
+    old.is_old_release = True
     old.limits.max_calls, old.limits.stopped = most_calls, run.limits.stopped
     return old
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_tpf.report.code_coverage import UNREACHED, gap, unreached_changes
 from pytest_tpf.report.model import Finding, Outcome, Report, SourceLine
-from pytest_tpf.report.rows import finding_rows, shown_changes
+from pytest_tpf.report.rows import finding_rows
 from pytest_tpf.report.text import inert
 
 _LEVELS = {Outcome.FAILED: "error", Outcome.WARNED: "warning"}
@@ -39,8 +39,10 @@ def _candidates(report: Report) -> Iterator[tuple[str, SourceLine, str, list[str
 
 
 def _place(finding: Finding) -> SourceLine | None:
-    thrown_at = finding.exception.at if finding.exception else None
-    return thrown_at or next(iter(shown_changes(finding)), None)
+    thrown = finding.exception
+    return (thrown.at if thrown and not thrown.is_of_old_release else None) or next(
+        iter(finding.changed_lines), None
+    )
 
 
 def _escaped(lines: list[str], escapes: dict[str, str]) -> str:

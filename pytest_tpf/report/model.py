@@ -80,6 +80,7 @@ class ExceptionRecord(Record):
     at: SourceLine | None = None
     # For a failure that TPF hid (K10): whether it would otherwise have been a 4xx, if that is known.
     is_refusal: bool | None = None
+    is_of_old_release: bool = False
 
 
 class Finding(Record):
@@ -101,8 +102,9 @@ class Finding(Record):
     fingerprint: str | None = None
     # What the calls that show it have in common.
     pattern: str = ""
-    # Of its last call: why it failed, and the lines that it ran which differ from the old build, the likeliest first.
+    # Why its last call failed.
     exception: ExceptionRecord | None = None
+    # For a difference or an exception: the lines of that call which differ from the old build, the likeliest first.
     changed_lines: tuple[SourceLine, ...] = ()
 
 

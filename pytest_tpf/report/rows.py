@@ -1,6 +1,6 @@
 """A finding as labelled rows, the same in every format."""
 
-from pytest_tpf.report.model import Finding, SourceLine
+from pytest_tpf.report.model import Finding
 from pytest_tpf.report.text import counted, cut, split_diagnosis, visible
 
 LIKELY_CAUSE = "cause"
@@ -31,19 +31,15 @@ def code_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     rows = []
     if thrown := finding.exception:
         name = thrown.type.rpartition(".")[2] + (f" at {thrown.at.place}" if thrown.at else "")
+        name += " in the old release" * thrown.is_of_old_release
         rows.append(("exception", ": ".join(filter(None, (name, thrown.message)))))
-        is_below = thrown.at in shown_changes(finding)[:1]
+        is_below = thrown.at in finding.changed_lines[:1]
         rows += [("source", thrown.at.text)] if thrown.at and thrown.at.text and not is_below else []
-    changes = [f"{line.place}  {line.text}".strip() for line in shown_changes(finding)]
+    changes = [f"{line.place}  {line.text}".strip() for line in finding.changed_lines]
     if len(more := changes[_MOST_CHANGED_LINES:]) > 1:
         changes[_MOST_CHANGED_LINES:] = [f"and {len(more)} more changed lines"]
     rows += [("" if index else "new code", text) for index, text in enumerate(changes)]
     return [(name, cut(text, limit)) for name, text in rows]
-
-
-def shown_changes(finding: Finding) -> tuple[SourceLine, ...]:
-    """They may explain a difference or a crash. Of any other finding they say little."""
-    return finding.changed_lines if (finding.field or finding.exception) and not finding.known_fault else ()
 
 
 def _call_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:

@@ -119,6 +119,7 @@ def test_annotations_name_the_file_and_line():
         finding(),
     ]
     tpfs = result("warned", findings=[finding(fault="K10", exception=exception(9))])
+    findings.append(finding(exception=exception(3, is_of_old_release=True)))
     found = annotations(
         report(result("failed", findings=findings), tpfs, coverage=coverage(line(8, ran=False)))
     )

@@ -67,7 +67,7 @@ def test_a_refusal_that_tpf_hid_is_its_own_fault(run):
     assert "not known" not in text
 
 
-def test_a_difference_names_first_the_changed_line_that_few_calls_ran(run):
+def test_a_difference_names_first_the_changed_line_that_only_differing_calls_ran(run):
     finding = next(one for one in result_of(run[0], "release.same_results").findings if one.field == "text")
     assert finding.changed_lines[0].text == 'text = "one"; // new'
 
