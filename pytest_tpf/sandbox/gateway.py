@@ -17,7 +17,7 @@ from pytest_tpf.sandbox.certificates import Certificates
 from pytest_tpf.sandbox.http_server import serve_http
 from pytest_tpf.sandbox.http_services import Forwarder, Unserved, http_call, stubbed
 from pytest_tpf.sandbox.injection import exchange
-from pytest_tpf.sandbox.payloads import payload_of
+from pytest_tpf.sandbox.payloads import digest_of, payload_of
 from pytest_tpf.sandbox.postgres import LocalPostgres
 from pytest_tpf.sandbox.postgres_session import is_postgres, serve_postgres
 from pytest_tpf.sandbox.recorder import Recorder
@@ -29,6 +29,8 @@ _TLS_HANDSHAKE = b"\x16"
 # HTTP/2 begins with PRI.
 _HTTP_METHOD = re.compile(rb"(?!PRI )[A-Z]{3,7} ")
 _SECONDS_TO_CONNECT = 10
+# A read may grow with all that the run has written.
+_LONGEST_KEPT_REPLY = 2000
 
 
 @dataclass
@@ -123,6 +125,8 @@ class Gateway:
             )
         call = replace(call, status=response.status, reply=payload_of(response.body, response.media_type))
         call = with_outcome(call, response) if is_aws else call
+        if len(response.body) > _LONGEST_KEPT_REPLY:
+            call = replace(call, reply=digest_of(response.body))
         if not call.is_write or response.status >= 300 or self._is_for_prepare:
             return response, call
         writes = aws_writes(call, self._services.aws.key_of) if is_aws else [http_write(call, dependency)]

@@ -3,7 +3,10 @@
 import logging
 import sys
 import threading
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 
 def _stay_inside(event: str, _: tuple[object, ...]) -> None:
@@ -12,9 +15,39 @@ def _stay_inside(event: str, _: tuple[object, ...]) -> None:
         raise PermissionError("the sandbox's AWS reaches nothing")
 
 
+def _on_its_own_items(transact: Callable[[Any, list[Any]], None]) -> Callable[[Any, list[Any]], None]:
+    """moto copies each whole table in case it must roll back, so a run would slow down with the square of its rows."""
+    from moto.dynamodb.models.dynamo_type import DynamoType
+
+    def narrowed(backend: Any, actions: list[Any]) -> None:
+        keys: dict[str, list[Any]] = defaultdict(list)
+        for action in (one for wrapped in actions for one in wrapped.values()):
+            if table := backend.tables.get(action.get("TableName")):
+                key = action.get("Item", action.get("Key", {})).get(table.hash_key_attr)
+                keys[action["TableName"]] += [DynamoType(key)] if key else []
+        wholes = {name: backend.tables[name].items for name in keys}
+        for name, whole in wholes.items():
+            backend.tables[name].items = defaultdict(
+                dict, {key: whole[key] for key in keys[name] if key in whole}
+            )
+        try:
+            transact(backend, actions)
+        finally:
+            for name, whole in wholes.items():
+                for key in set(keys[name]) - backend.tables[name].items.keys():
+                    whole.pop(key, None)
+                whole.update(backend.tables[name].items)
+                backend.tables[name].items = whole
+
+    return narrowed
+
+
 def main() -> None:
+    from moto.dynamodb.models import DynamoDBBackend
     from moto.server import ThreadedMotoServer
 
+    backend: Any = DynamoDBBackend
+    backend.transact_write_items = _on_its_own_items(backend.transact_write_items)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()

@@ -194,3 +194,21 @@ def test_headers_that_say_what_to_write_are_part_of_the_write(sandbox, aws):
     stored, posted = written(during(sandbox, work)[1])
     assert stored.values == {"Key": "a", "Body": "a", "ACL": "public-read", "Metadata owner": "b"}
     assert posted.values["(headers)"] == {"tenant": "c"}
+
+
+def test_a_transaction_is_all_or_nothing_and_leaves_other_items_alone(sandbox, aws):
+    dynamodb = aws("dynamodb")
+
+    def transact(*actions):
+        dynamodb.transact_write_items(
+            TransactItems=[{kind: {"TableName": "stock", **one}} for kind, one in actions]
+        )
+
+    transact(*(("Put", {"Item": item(name)}) for name in ("kept", "gone")))
+    taken = ("Put", {"Item": item("kept"), "ConditionExpression": "attribute_not_exists(sku)"})
+    with pytest.raises(ClientError, match="ConditionalCheckFailed"):
+        transact(("Put", {"Item": item("never")}), ("Delete", {"Key": item("gone")}), taken)
+    assert "Item" in dynamodb.get_item(TableName="stock", Key=item("gone"))
+    transact(("Put", {"Item": item("new")}), ("Delete", {"Key": item("gone")}))
+    stored = {one["sku"]["S"][2:] for one in dynamodb.scan(TableName="stock")["Items"]}
+    assert stored & {"kept", "gone", "never", "new"} == {"kept", "new"}
