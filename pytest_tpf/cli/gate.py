@@ -14,10 +14,10 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.pipeline.reader import read_pipeline
 from pytest_tpf.report.baseline import changes
 from pytest_tpf.report.code_coverage import sentences
-from pytest_tpf.report.coverage import bare_target
 from pytest_tpf.report.gating import Policy, changed_code, decide, merged_results
 from pytest_tpf.report.grouping import Places
 from pytest_tpf.report.model import Outcome, Report, Result, Verdict
+from pytest_tpf.report.shards import bare_target
 from pytest_tpf.report.stored import read_report
 from pytest_tpf.report.terminal import Line, made_inert, paragraph, result_lines, unreached_lines
 from pytest_tpf.report.text import some_of

@@ -9,7 +9,9 @@ from fnmatch import fnmatchcase
 from pytest_tpf.contract.shapes import ORCHESTRATOR, REFERENCE
 from pytest_tpf.errors import unknown_name
 from pytest_tpf.report.code_coverage import changed_lines, counts_of, share, total
-from pytest_tpf.report.coverage import (
+from pytest_tpf.report.grouping import Places
+from pytest_tpf.report.model import BROKEN, JUDGED, CoveredLine, Outcome, Report, Result, Verdict
+from pytest_tpf.report.shards import (
     bare_target,
     difference,
     is_deployed,
@@ -17,8 +19,6 @@ from pytest_tpf.report.coverage import (
     speaks_for,
     speaks_for_build,
 )
-from pytest_tpf.report.grouping import Places
-from pytest_tpf.report.model import BROKEN, JUDGED, CoveredLine, Outcome, Report, Result, Verdict
 from pytest_tpf.report.text import counted, some_of
 from pytest_tpf.report.verdict import applicable_checks, not_run, verdict
 from pytest_tpf.report.waivers import lapsed
