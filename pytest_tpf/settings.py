@@ -70,7 +70,7 @@ class Depth(StrEnum):
 # About how many calls go to the thresholds and boundaries of one step's logic.
 EXPLORATION_CALLS = {Depth.QUICK: 40, Depth.STANDARD: 200, Depth.DEEP: 1200}
 # The most that follow its coverage, in the sandbox.
-GUIDED_CALLS = {Depth.QUICK: 200, Depth.STANDARD: 2000, Depth.DEEP: 20_000}
+GUIDED_CALLS = {Depth.QUICK: 200, Depth.STANDARD: 3000, Depth.DEEP: 20_000}
 
 
 class Section(BaseModel):

@@ -26,13 +26,13 @@ Path: TypeAlias = frozenset[Hashable]
 
 _BATCH, _PARENTS = 16, 4
 _MOST_BYTES_ADDED = 8000
-# It goes on for this many calls after the last that reached something new: so many for each probe, or at least so many.
-_PATIENCE_A_PROBE, _LEAST_PATIENCE = 1, 48
+# It ends after this many random variations in a row reach nothing new: so many for each probe, or at least so many.
+_PATIENCE_A_PROBE, _LEAST_PATIENCE = 1, 64
 # Changed code gets this much more patience, and its inputs are varied this much more often.
-_FOR_CHANGED_CODE = 6
+_FOR_CHANGED_CODE = 5
 # A threshold on a sum or a product is met exactly from some inputs only, so it is looked for from several.
 _BISECTIONS, _BISECTIONS_IF_CHANGED = 2, 12
-_MOST_RETRIED, _MOST_ALIKE = 24, 2
+_MOST_RETRIED, _MOST_ALIKE = 16, 2
 
 
 def content_of(payload: Json) -> bytes:
@@ -94,7 +94,9 @@ class GuidedSearch:
         self._to_deepen: deque[Entry] = deque()
         self._gaps: deque[Gap] = deque()
         self._bisected: Counter[tuple[Field, Hashable]] = Counter()
-        self._calls = self._last_gain = 0
+        self._calls = self._varied_in_vain = 0
+        # The plainest input comes first, since the dictionary's values are tried in it.
+        self._send([model.space.base])
         for reply in known:
             if reply.recorded.request_bytes <= accepted.recorded.request_bytes + _MOST_BYTES_ADDED:
                 self._take_in(reply)
@@ -119,7 +121,7 @@ class GuidedSearch:
             1, 1, 10
         )
         patience *= _FOR_CHANGED_CODE if self._model.space.dictionary.has_changed else 1
-        is_growing = self._is_guided and bool(self._corpus) and self._calls - self._last_gain < patience
+        is_growing = self._is_guided and bool(self._corpus) and self._varied_in_vain < patience
         return bool(self._gaps or self._trials or self._to_deepen) or is_growing
 
     def _send(self, payloads: list[Json]) -> list[Entry | None]:
@@ -145,11 +147,12 @@ class GuidedSearch:
         self._hits.update(entry.path)
         is_new_pair = entry.is_served and self._has_new_pair(entry.path)
         if is_new:
-            self._last_gain = self._calls
+            self._varied_in_vain = 0
             self.kept.append(reply)
         if is_new or is_new_pair:
             self._keep(entry)
-        if self._is_guided and entry.is_served and is_new:
+        # The refusals that were known before are those of blank and extreme values.
+        if self._is_guided and is_new and (entry.is_served or self._calls > 1):
             self._to_deepen.append(entry)
         return entry
 
@@ -181,12 +184,16 @@ class GuidedSearch:
         return list(places.values())
 
     def _deepen(self, entry: Entry, with_texts: bool) -> None:
-        """New code may hold new thresholds, and may look for a text that has had no effect so far."""
+        """New code may hold new thresholds, meet another rule, or look for a text that has had no effect so far."""
         places = self._first_places(entry)
         changes = [(place, end) for place in places for end in self._mutator.ends(place)]
         if with_texts and any(self._hits[probe] < len(self._sent) // 4 for probe in entry.path):
-            texts = ([(place, one) for one in self._inert[place.domain.field]] for place in places)
-            changes += islice(interleaved(texts), _MOST_RETRIED)
+            for known in (self._mutator.useful, self._inert):
+                texts = (
+                    [(place, one) for one in known[place.domain.field] if isinstance(one, str)]
+                    for place in places
+                )
+                changes += islice(interleaved(texts), _MOST_RETRIED)
         self._trials += (Trial(entry, [change]) for change in changes)
 
     def _try(self, trials: list[Trial]) -> None:
@@ -218,6 +225,7 @@ class GuidedSearch:
             )
 
     def _variations(self, count: int) -> list[Trial]:
+        self._varied_in_vain += count
         parents = self._parents()
         if parents[-1].is_served and self._changed & parents[-1].path:
             self._deepen(parents[-1], with_texts=False)

@@ -40,8 +40,9 @@ def dictionaries_of(
     columns, found = columns_of(tables), {}
     for step in (one for one in pipeline.steps if not one.no_endpoint and only in (None, one.name)):
         # A remote step is in no zip, unless one is named for it.
-        if artifact := (replace(zips, built=()) if step.remote else zips).of(step.name):
-            found[step.name] = _dictionary(step, own_classes(artifact, zips.folder), columns)
+        artifact = (replace(zips, built=()) if step.remote else zips).of(step.name)
+        if artifact and (classes := own_classes(artifact, zips.folder)):
+            found[step.name] = _dictionary(step, classes, columns)
     if pipeline.steps and (first := found.get(pipeline.steps[0].name)):
         found[ORCHESTRATOR] = first
     return found
@@ -65,10 +66,12 @@ def _dictionary(step: Step, every: Sequence[OwnClass], columns: tuple[Column, ..
     )
 
 
-def mark_changed_steps(new: Run, old: Run) -> None:
-    """An old release with no zip takes the new one's dictionaries."""
+def match_dictionaries(new: Run, old: Run) -> None:
+    """Tells each whether its step has changed. An old release with no zip takes the new one's."""
     for name, ours in new.dictionaries.items():
-        theirs = old.dictionaries.setdefault(name, ours)
-        if theirs.digest != ours.digest:
-            new.dictionaries[name] = replace(ours, has_changed=True)
-            old.dictionaries[name] = replace(theirs, has_changed=True)
+        theirs = old.dictionaries.get(name, ours)
+        # A key that one sandbox made up, or that a call has stored there, is not in the other.
+        shared = (replace(one, values=[v for v in one.values if v in theirs.known]) for one in ours.columns)
+        columns, has_changed = tuple(one for one in shared if one.values), theirs.digest != ours.digest
+        for run, one in ((new, ours), (old, theirs)):
+            run.dictionaries[name] = replace(one, columns=columns, has_changed=has_changed)

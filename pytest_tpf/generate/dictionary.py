@@ -132,29 +132,26 @@ class Dictionary:
             )
         own = drawn_texts(self.constraints_on(field))[:_TEXTS_OF_A_PATTERN]
         stored = interleaved(one.values for one in self.columns)
-        return self._fitting(
-            interleaved([self.texts, chain(own, self._matching_texts), stored]), field, found
-        )
+        return self._fitting(interleaved([self.texts, chain(own, self.matching_texts), stored]), field, found)
 
     @cached_property
-    def _matching_texts(self) -> list[str]:
+    def matching_texts(self) -> list[str]:
         drawn = (drawn_texts(FieldType("string", pattern=one))[:_TEXTS_OF_A_PATTERN] for one in self.patterns)
         return list(interleaved(drawn))
 
     def _fitting(self, values: Iterable[Json], field: Field, found: FieldType) -> list[Json]:
         rules = self.constraints_on(field)
-        is_patterned = bool(drawn_texts(rules))
+        typed = (
+            one for one in dict.fromkeys(values) if _is_of_type(one, found) and keeps_constraints(one, rules)
+        )
+        harmless = (one for one in typed if not isinstance(one, str) or is_harmless(one))
+        return [int(one) if found.kind in INTEGER_RANGES else one for one in harmless]
 
-        def is_fit(value: Json) -> bool:
-            if not _is_of_type(value, found) or within(value, found, rules.low, rules.high) != value:
-                return False
-            return not isinstance(value, str) or (
-                is_harmless(value) and (not is_patterned or fits(value, rules))
-            )
 
-        return [
-            int(one) if found.kind in INTEGER_RANGES else one for one in dict.fromkeys(values) if is_fit(one)
-        ]
+def keeps_constraints(value: Json, rules: FieldType) -> bool:
+    """Its range or length, and its pattern unless only Java can read that."""
+    is_matching = not (isinstance(value, str) and drawn_texts(rules)) or fits(value, rules)
+    return is_matching and within(value, rules, rules.low, rules.high) == value
 
 
 def _is_of_type(value: Json, found: FieldType) -> bool:

@@ -14,7 +14,7 @@ from pytest_tpf.contract.shapes import DEFAULT_MAX_ITEMS
 from pytest_tpf.contract.values import is_number, moment_in
 from pytest_tpf.generate import ids
 from pytest_tpf.generate.boundary_values import BoundaryItem, boundary_value, of_length
-from pytest_tpf.generate.dictionary import NO_DICTIONARY, Dictionary
+from pytest_tpf.generate.dictionary import NO_DICTIONARY, Dictionary, keeps_constraints
 from pytest_tpf.generate.domain import Domain, Freedom, Number
 from pytest_tpf.generate.ordinary_values import ordinary_value, placeholder
 from pytest_tpf.generate.plausible import plausible_values
@@ -282,6 +282,8 @@ class InputSpace:
         domain = self.domains.get(field)
         if domain is None or value is None or isinstance(value, dict | list):
             return value is not None and value in field.get(self._accepted)
+        if value != domain.like and not keeps_constraints(value, domain.constraints):
+            return False
         if value in (domain.like, *domain.choices, *domain.keys, *EVERYDAY.get(kind_of(domain), ())):
             return True
         if is_number(value):

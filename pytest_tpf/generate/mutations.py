@@ -131,9 +131,9 @@ class Mutator:
 
     def may_be_looked_for(self, field: Field, text: str) -> bool:
         """Whether the code compares something with it, or with a part of it."""
-        is_compared = text in self._dictionary.compared or any(
-            part in text for part in self._dictionary.parts
-        )
+        dictionary = self._dictionary
+        is_whole = text in (*dictionary.compared, *dictionary.matching_texts)
+        is_compared = is_whole or any(part in text for part in dictionary.parts)
         return is_compared and field not in self._remembered
 
     def can_bisect(self, place: Place) -> bool:
@@ -198,7 +198,9 @@ class Mutator:
             number = value * Decimal(between(draw, 10, 400)) / 100
         else:
             number = boundary_value(draw, domain, BoundaryItem(0, 1), self._space.fans_out)
-        return min(max(number // unit * unit, low), high) if is_number(number) else value
+        if not (is_number(number) and -_LARGEST_NUMBER < number < _LARGEST_NUMBER):
+            return value
+        return min(max(number // unit * unit, low), high)
 
     def _time(self, draw: st.DrawFn, place: Place, payload: Json) -> Json:
         """Some days, hours or years from where it is, from another time of the input, or from one of the code's."""
@@ -223,6 +225,8 @@ class Mutator:
             [one for one in some if one not in self.refused[domain.field]]
             for some in self._known_values(domain)
         )
+        # A key may have been refused only for what stood beside it.
+        likely = self._known_values(domain)[0] if way < 40 else likely
         if way < 60 and (known := [*likely, *self.useful[domain.field]]):
             return pick(draw, known)
         if (

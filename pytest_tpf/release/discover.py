@@ -8,7 +8,7 @@ from pathlib import Path
 from pytest_tpf.calls.outcomes import NotApplicable
 from pytest_tpf.calls.subject import preset
 from pytest_tpf.discovery.deployment import Deployment
-from pytest_tpf.discovery.dictionaries import mark_changed_steps
+from pytest_tpf.discovery.dictionaries import match_dictionaries
 from pytest_tpf.discovery.discover import Discovery
 from pytest_tpf.discovery.known_deployment import KnownDeployment
 from pytest_tpf.errors import SetupError
@@ -51,7 +51,7 @@ def with_old_release(
             old = KnownDeployment(settings.against, deployment.pipeline, run, folder, stack, say)
             found = find_live(deployment, old, run)
             find_changed_code(deployment, old)
-            mark_changed_steps(deployment.run, run)
+            match_dictionaries(deployment.run, run)
     for step, baseline in found.items():
         preset(baseline_of, step, baseline)
     if added := [step.name for step, one in found.items() if isinstance(one, NotApplicable)]:

@@ -1,7 +1,9 @@
 from decimal import Decimal
+from types import SimpleNamespace
 
 from pytest_tpf.contract.dependencies import DependencyCall, Protocol
 from pytest_tpf.contract.fields import Field
+from pytest_tpf.discovery.dictionaries import match_dictionaries
 from pytest_tpf.generate.dictionary import Dictionary, columns_of
 from pytest_tpf.generate.first_inputs import valid_looking
 from pytest_tpf.pipeline.types import FieldType, PayloadType
@@ -47,6 +49,20 @@ def test_secrets_and_real_addresses_are_left_out():
         {"email": "bob@shop.de", "note": "https://shop.de/a"},
     ]
     assert Dictionary(columns=columns_of({"users": rows})).known == {"ada@example.com"}
+
+
+def test_two_builds_use_only_the_keys_that_both_sandboxes_hold():
+    new, old = (
+        SimpleNamespace(
+            dictionaries={
+                "a": Dictionary(columns=columns_of({"t": [{"id": "fixed"}, {"id": own}]}), digest=own)
+            }
+        )
+        for own in ("new", "old")
+    )
+    match_dictionaries(new, old)
+    for run in (new, old):
+        assert (run.dictionaries["a"].known, run.dictionaries["a"].has_changed) == ({"fixed"}, True)
 
 
 def test_first_guesses_keep_constraints_and_pins_and_then_take_stored_keys():

@@ -41,6 +41,11 @@ def test_ordinary_inputs_vary_among_the_keys_that_are_served(steps):
     assert domains[Field(["couponCode"])].keys == ["WELCOME10", "TENOFF", "BULK25"]
 
 
+def test_a_value_beyond_a_constraint_is_no_ordinary_input(steps):
+    space, quantity = learnt(steps[PRICING.name]).space, Field.parse("lines.quantity")
+    assert (space.is_ordinary(quantity, 200), space.is_ordinary(quantity, 201)) == (True, False)
+
+
 def test_both_sides_of_thresholds_are_sent_and_texts_where_they_count(steps):
     served = [one.first for one in explored(steps[SHIPPING.name]) if one.first.outcome == "served"]
     assert {Decimal("31.5"), Decimal("31.51")} <= sent(served, "weightKg")
