@@ -29,4 +29,5 @@ STEPS = (
     Step("price-order", "Pricing", has_data=True),
     Step("quote-parcel", "Shipping"),
     Step("assess-claim", "Claims"),
+    Step("pay-timesheet", "Payroll", has_data=True),
 )

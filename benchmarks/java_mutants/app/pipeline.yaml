@@ -62,6 +62,31 @@ messages:
       - {number: 2, name: decision, type: string}
       - {number: 3, name: payout, type: decimal}
       - {number: 4, name: riskScore, type: int32}
+  Shift:
+    fields:
+      - {number: 1, name: clockIn, type: datetime}
+      - {number: 2, name: clockOut, type: datetime}
+      - {number: 3, name: breakMinutes, type: int32}
+      - {number: 4, name: kind, type: string}
+  Travel:
+    fields:
+      - {number: 1, name: kilometres, type: int32}
+      - {number: 2, name: vehicle, type: string}
+  Timesheet:
+    fields:
+      - {number: 1, name: badge, type: string}
+      - {number: 2, name: weekStarting, type: date}
+      - {number: 3, name: shifts, type: Shift, repeated: true}
+      - {number: 4, name: travel, type: Travel}
+      - {number: 5, name: approvedBy, type: string}
+  Payslip:
+    fields:
+      - {number: 1, name: badge, type: string}
+      - {number: 2, name: minutes, type: int64}
+      - {number: 3, name: grossCents, type: int64}
+      - {number: 4, name: expensesCents, type: int64}
+      - {number: 5, name: taxCents, type: int64}
+      - {number: 6, name: notes, type: string, repeated: true}
 steps:
   - name: Price Order
     cardinality: ONE_TO_ONE
@@ -75,3 +100,7 @@ steps:
     cardinality: ONE_TO_ONE
     inputTypeName: Claim
     outputTypeName: Assessment
+  - name: Pay Timesheet
+    cardinality: ONE_TO_ONE
+    inputTypeName: Timesheet
+    outputTypeName: Payslip

@@ -15,3 +15,10 @@ insert into coupons values
   ('WELCOME10', 10, 0, 0, false),
   ('TENOFF', 0, 10.00, 60.00, false),
   ('BULK25', 25, 0, 300.00, false);
+
+create table employees (staff_no text primary key, hourly_cents int, weekly_hours int, grade text, has_left boolean);
+insert into employees values
+  ('E10277', 1480, 38, 'operator', true),
+  ('E10412', 1725, 38, 'operator', false),
+  ('E20051', 1390, 16, 'apprentice', false),
+  ('E30009', 4150, 40, 'manager', false);

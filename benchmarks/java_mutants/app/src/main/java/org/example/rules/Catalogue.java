@@ -13,7 +13,7 @@ final class Catalogue {
 
     record Coupon(int percentOff, BigDecimal amountOff, BigDecimal minimumSpend, boolean expired) {}
 
-    private interface Reader<T> {
+    interface Reader<T> {
         T read(ResultSet row) throws SQLException;
     }
 
@@ -29,7 +29,7 @@ final class Catalogue {
                 row -> new Coupon(row.getInt(1), row.getBigDecimal(2), row.getBigDecimal(3), row.getBoolean(4)));
     }
 
-    private static synchronized <T> T find(String sql, String key, Reader<T> reader) {
+    static synchronized <T> T find(String sql, String key, Reader<T> reader) {
         try {
             if (connection == null) {
                 connection = DriverManager.getConnection("jdbc:postgresql://db.test/shop?sslmode=disable", "shop", "shop");
