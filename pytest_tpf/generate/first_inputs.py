@@ -2,10 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pytest_tpf.contract.fields import Field
 from pytest_tpf.contract.jsonvalue import Json, replaced, walk
+from pytest_tpf.contract.values import moment_in
 from pytest_tpf.generate.dictionary import Dictionary, interleaved
+from pytest_tpf.generate.places import DAY, later
 from pytest_tpf.generate.plausible import plausible_values
 from pytest_tpf.generate.rules import Rules, constrained
 from pytest_tpf.generate.samples import names_an_id, words_of
@@ -37,6 +40,18 @@ def _with_stored_keys(item: Json, type: PayloadType, dictionary: Dictionary, fir
     return item
 
 
+def _times_near(value: Json, others: list[Json]) -> Iterator[str]:
+    """A rule may hold a time close to another of the input, or to a day of the week."""
+    if not (isinstance(value, str) and (own := moment_in(value))):
+        return
+    starts = [moment.seconds for one in others if isinstance(one, str) and (moment := moment_in(one))]
+    spans = [DAY, -DAY, 30 * DAY] if own.kind == "date" else [4 * 3600, -4 * 3600, DAY, 30 * DAY]
+    moves = [start + span - own.seconds for span in spans for start in starts[::-1]]
+    for seconds in (*moves, *range(DAY, 7 * DAY, DAY)):
+        with suppress(OverflowError):
+            yield later(value, int(seconds))
+
+
 def with_one_guess(item: Json, type: FieldType, dictionary: Dictionary, refusal: str) -> Iterator[Json]:
     """The item with one field changed. Those that the refusal names get three guesses to the others' one."""
     values = {
@@ -57,6 +72,7 @@ def with_one_guess(item: Json, type: FieldType, dictionary: Dictionary, refusal:
             if found.kind == "message":
                 return
         likely = [not value] if isinstance(value, bool) else dictionary.likely_for(field, found)
+        likely.extend(_times_near(value, [one for other, one in values.items() if other != field]))
         absent = [None] * (not dictionary.constraints_on(field).required)
         others = interleaved([likely[2:], dictionary.possible_for(field, found)])
         yield from (field.set(item, one) for one in (*likely[:2], *absent, *others) if one != value)

@@ -14,6 +14,12 @@ from pytest_tpf.generate.domain import Domain, Number
 DAY = 86_400
 
 
+def later(time: str, seconds: int) -> str:
+    """In the same form and zone, and at the same second of its minute."""
+    moved = datetime.datetime.fromisoformat(time[:16]) + datetime.timedelta(seconds=seconds)
+    return moved.isoformat()[: min(len(time), 16)] + time[16:]
+
+
 @dataclass(frozen=True)
 class Place:
     """One value of an input, or a field that it leaves out."""
@@ -46,10 +52,7 @@ class Place:
         if not isinstance(value, str):
             return plain(amount)
         if self.domain.form == "time":
-            later = datetime.timedelta(seconds=int(amount - (self.amount or 0)) * self.seconds_a_unit)
-            return (datetime.datetime.fromisoformat(value[:16]) + later).isoformat()[
-                : min(len(value), 16)
-            ] + value[16:]
+            return later(value, int(amount - (self.amount or 0)) * self.seconds_a_unit)
         # A code keeps the kind of its last character, which its pattern most likely allows.
         return (
             of_length(value, int(amount))
