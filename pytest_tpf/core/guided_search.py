@@ -26,8 +26,8 @@ Path: TypeAlias = frozenset[Hashable]
 
 _BATCH, _PARENTS = 16, 4
 _MOST_BYTES_ADDED = 8000
-# It ends after this many random variations in a row reach nothing new: so many for each probe, or at least so many.
-_PATIENCE_A_PROBE, _LEAST_PATIENCE = 1, 64
+# It ends once this many variations in a row reach nothing new, or one for each probe that was hit, if that is more.
+_LEAST_PATIENCE = 64
 # Changed code gets this much more patience, and its inputs are varied this much more often.
 _FOR_CHANGED_CODE = 5
 # A threshold on a sum or a product is met exactly from some inputs only, so it is looked for from several.
@@ -117,9 +117,7 @@ class GuidedSearch:
 
     @property
     def has_more(self) -> bool:
-        patience = max(_PATIENCE_A_PROBE * len(self._hits), _LEAST_PATIENCE) * self._model.step.by_depth(
-            1, 1, 10
-        )
+        patience = max(len(self._hits), _LEAST_PATIENCE) * self._model.step.by_depth(1, 1, 10)
         patience *= _FOR_CHANGED_CODE if self._model.space.dictionary.has_changed else 1
         is_growing = self._is_guided and bool(self._corpus) and self._varied_in_vain < patience
         return bool(self._gaps or self._trials or self._to_deepen) or is_growing

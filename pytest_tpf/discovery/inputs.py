@@ -82,16 +82,12 @@ def likely_inputs(
     if dictionary.accepted:
         yield Input(dictionary.accepted, "what its zip accepted in the sandbox", True)
     values = plausible_values(step.input, own.fields)
-    if dictionary:
-        values = list(
-            {
-                digest(one): one for one in (*valid_looking(step.input, dictionary, own.fields), *values)
-            }.values()
-        )
-    for value in values:
+    known = valid_looking(step.input, dictionary, own.fields) if dictionary else []
+    for value in {digest(one): one for one in (*known, *values)}.values():
         yield Input((value,), "generated", True)
     if step.shape.streams_in:
         # A step that compares or merges items may refuse a stream of one.
+        values = known or values
         yield Input((values[0],) * _SHORT_STREAM, "generated", True)
         yield Input(tuple(values[:_SHORT_STREAM]), "generated", True)
     if not step.input.described:
@@ -156,9 +152,8 @@ def _progress(refusal: Reply) -> tuple[int, int]:
 
 def _is_telling(reply: Reply) -> bool:
     """TPF may hide why a call was refused (K10), but not how far it got."""
-    return bool(reply.refused and reply.wording) or bool(
-        reply.coverage and reply.outcome in ("refused", "hidden")
-    )
+    is_measured = bool(reply.coverage) and reply.outcome in ("refused", "hidden")
+    return is_measured or bool(reply.refused and reply.wording)
 
 
 def _guesses_after(step: Step, refusal: Reply, dictionary: Dictionary) -> Iterator[Json]:
