@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from pytest_tpf.calls.call import Call
-from pytest_tpf.calls.endpoint import Endpoint
+from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.outcomes import CannotJudge, NotApplicable, Undeliverable
 from pytest_tpf.calls.reply import summary
 from pytest_tpf.calls.run import Run
@@ -87,7 +87,8 @@ def _located(outputs: Outputs, new: Endpoint, place: Place, run: Run) -> LiveBas
 
 def _is_there(outputs: Outputs, old: Endpoint, new: Endpoint) -> bool:
     is_there = False
-    for given in _inputs(outputs, new):
+    answers: list[Reply] = []
+    for given in _inputs(outputs, old, new, answers):
         try:
             reply = old.attempt(Call(old.payload_of(given.items), f"a valid call ({given.source})"))
         except Undeliverable:
@@ -96,6 +97,8 @@ def _is_there(outputs: Outputs, old: Endpoint, new: Endpoint) -> bool:
             cause = old.masked(reply.response.cause or summary(reply.response))
             raise CannotJudge(f"the platform answered in place of {old.function.target.label}: {cause}")
         reply = (reply.http == 409 and with_new_ids(reply)) or reply
+        # A sandboxed one may refuse what the new one takes, and its refusals lead to an input as the new one's did.
+        answers += [reply] * old.run.settings.is_confined(old.name)
         is_there |= reply.http not in _NO_SUCH_ROUTE and not is_web_page(reply)
         if reply.served and not reply.flaws:
             old.discovered.reply, old.discovered.is_generated = reply, given.is_generated
@@ -104,11 +107,16 @@ def _is_there(outputs: Outputs, old: Endpoint, new: Endpoint) -> bool:
     return is_there
 
 
-def _inputs(outputs: Outputs, new: Endpoint) -> Iterator[Input]:
+def _inputs(outputs: Outputs, old: Endpoint, new: Endpoint, answers: list[Reply]) -> Iterator[Input]:
     found = new.discovered
     accepted = [Input(tuple(found.reply.sent_items), found.source, found.is_generated)] if found.reply else []
     # A refusal inside the pipeline can start a retry storm (K13).
-    others = () if new.is_orchestrator else likely_inputs(new.codec.step, new.settings, outputs, [])
+    dictionary = old.run.dictionaries.get(old.name) or new.run.dictionaries.get(new.name)
+    others = (
+        ()
+        if new.is_orchestrator
+        else likely_inputs(new.codec.step, new.settings, outputs, answers, dictionary)
+    )
     return chain(accepted, others)
 
 
