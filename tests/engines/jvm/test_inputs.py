@@ -57,7 +57,8 @@ def test_both_sides_of_thresholds_are_sent_and_texts_where_they_count(steps):
 def test_the_search_stops_at_its_time_and_says_so(steps, monkeypatch):
     step = steps[CLAIMS.name]
     monkeypatch.setattr(step.run, "settings", step.run.settings.model_copy(update={"explore_seconds": 0.001}))
-    assert len(guided(step).replies) <= 16
+    # The plain input, and at most one batch.
+    assert len(guided(step).replies) <= 1 + 16
     assert any("assess-claim was still being explored after 0.001 s" in note for note in step.run.notes)
 
 
