@@ -77,7 +77,8 @@ def test_acts_once(step: Endpoint) -> str:
     Why: TPF retries, and does not deduplicate. A customer is charged, mailed or sent goods twice.
 
     Fix: Pass an idempotency key on, or make the write an upsert. Else claim the key with one atomic write before
-    acting, keep the answer under it, and give that to a retry.
+    acting, keep the answer under it, and give that to a retry. If a repeat does no harm, name that write under the
+    step's best_effort.
     """
     if not step.settings.acts:
         needs_dependencies(step)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -147,22 +147,30 @@ class Behaviour:
         }
 
     @cached_property
-    def _own_ids(self) -> set[Field]:
-        """The inputs in which most calls had an id of their own."""
-        counts = Counter(
-            field
-            for one in self._served
-            for field, values in one.input.items()
-            if TRACER.search(str(values[0])[:200])
-        )
-        return {field for field, count in counts.items() if count * 2 > len(self._served)}
+    def _id_uses(self) -> dict[Field, Counter[object]]:
+        """For each input in which most calls had an id of their own: how many calls had each."""
+        uses = defaultdict[Field, Counter[object]](Counter)
+        for one in self._served:
+            for field, values in one.input.items():
+                if TRACER.search(str(values[0])[:200]):
+                    uses[field].update(set(values))
+        return {field: ids for field, ids in uses.items() if len(ids) * 2 > len(self._served)}
+
+    @property
+    def has_ids(self) -> bool:
+        return bool(self._id_uses)
 
     def may_share_an_id(self, call: Observation) -> bool:
-        return not all(TRACER.search(str(call.input.get(field))) for field in self._own_ids)
+        """Whether other calls may have had one of its ids, such as a blank one."""
+        return not all(
+            TRACER.search(str(ids := call.input.get(field, ()))) and all(uses[one] <= 1 for one in ids)
+            for field, uses in self._id_uses.items()
+        )
 
-    def unsteady_for(self, call: Observation) -> set[Field]:
-        """And those that other calls may have moved, if they may have had one of its ids, such as a blank one."""
-        return self.varying_for(call) | (self._following_history if self.may_share_an_id(call) else set())
+    def unsteady_for(self, call: Observation, is_known: bool) -> set[Field]:
+        """And those that other calls with its ids may have moved, or stored. `is_known` if there were such calls."""
+        is_shared = is_known or self.may_share_an_id(call)
+        return self.varying_for(call) | (self._following_history if is_shared else set())
 
     @cached_property
     def _following_history(self) -> set[Field]:
@@ -190,7 +198,7 @@ class Behaviour:
         """Where other items of the input were passed on, any field may differ, though some agree by chance."""
         fields = set(self.changes(one, other, {ORDER, PAIRING, *self.varying_for(one)}))
         is_other_choice = one.items[1:] and any(
-            self.passed_on.get(field) in self._own_ids for field in fields
+            self.passed_on.get(field) in self._id_uses for field in fields
         )
         return fields | {field for field in one.output if is_other_choice and field != ITEM_COUNT}
 

@@ -100,7 +100,12 @@ class ChangeFinder(ABC):
 
     def _excused(self, pair: Pair) -> set[Field]:
         """The fields whose values say nothing for this input."""
-        return self.declared | self.behaviour.unsteady_for(pair.old)
+        return self.declared | self.behaviour.unsteady_for(pair.old, self.is_accepted_input(pair))
+
+    def is_accepted_input(self, pair: Pair) -> bool:
+        """Which the new release has been sent many times."""
+        accepted = self.step.discovered.reply
+        return bool(accepted and self.behaviour.has_ids and pair.reply.payload == accepted.payload)
 
     def differences(self, pair: Pair) -> list[Field]:
         ignored = self.added | self._excused(pair)

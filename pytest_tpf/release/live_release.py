@@ -69,6 +69,8 @@ def find_live(deployment: Deployment, old: KnownDeployment, run: Run) -> Found:
 
 def _located(outputs: Outputs, new: Endpoint, place: Place, run: Run) -> LiveBaseline | Exception:
     """The old step is sent only inputs that the new one takes, or that look as valid."""
+    if new.is_orchestrator and not new.discovered.reply:
+        return uncompared(new, "the new one serves no input that could be sent to the old")
     found: Exception = NotApplicable(ADDED)
     for wire, path in _ways_to_call(new, place):
         old = Endpoint(WIRES[wire](new.codec.step, path), place.function, new.settings, f"{new.label}@old")

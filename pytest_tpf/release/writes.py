@@ -18,7 +18,6 @@ from pytest_tpf.core.exploration import send_again
 from pytest_tpf.core.law import Law, Violation
 from pytest_tpf.core.learning import learnt
 from pytest_tpf.core.writes import late_places, writes_to
-from pytest_tpf.generate.ids import TRACER
 from pytest_tpf.release.changes import ChangeFinder, Pair
 from pytest_tpf.release.comparison import Comparison, compared
 from pytest_tpf.report.text import counted, some_of
@@ -39,7 +38,7 @@ class WritesComparison(ChangeFinder):
 
     def __init__(self, results: Comparison, pairs: list[Pair], target: str) -> None:
         self.target = target
-        self._has_ids = bool(_id_fields(results.pairs))
+        self._has_ids = results.behaviour.has_ids
         pairs = [
             one for one in pairs if one.both_served or target in _done(one.old).writes | _done(one.new).writes
         ]
@@ -72,39 +71,22 @@ class WritesComparison(ChangeFinder):
         return [field for field in super().differences(pair) if field != ORDER or keeps_order]
 
 
-def _values(pair: Pair, field: Field) -> frozenset[object]:
-    return frozenset(pair.old.input.get(field, ()))
-
-
-def _id_fields(pairs: list[Pair]) -> list[Field]:
-    """Those in which most inputs had an id of their own."""
-    fields = {
-        field
-        for pair in pairs
-        for field, values in pair.old.input.items()
-        if TRACER.search(str(values[0])[:200])
-    }
-    return [field for field in fields if len({_values(pair, field) for pair in pairs}) * 2 > len(pairs)]
-
-
 @shared
 def _first_uses(step: Endpoint) -> list[Pair]:
     """The inputs that both releases answered alike, and whose ids neither had met."""
-    pairs = compared(step).pairs
+    results = compared(step)
+    pairs = results.pairs
     step.needs_unlimited_calls()
     if not any(pair.old.activity is not None for pair in pairs):
         raise Unverified("the old release's writes were not seen. Compare with its build, or record it anew.")
     if not any(_done(one).requests or _done(one).writes for pair in pairs for one in (pair.old, pair.new)):
         raise NotApplicable("it called no dependency")
-    for field in _id_fields(pairs):
-        uses = Counter(value for pair in pairs for value in _values(pair, field))
-        pairs = [
-            pair
-            for pair in pairs
-            if all(uses[one] == 1 and TRACER.search(str(one)) for one in _values(pair, field))
-        ]
-    accepted = step.accepted.payload if _id_fields(pairs) else None
-    pairs = [pair for pair in pairs if pair.old.outcome == pair.new.outcome and pair.old.payload != accepted]
+    pairs = [
+        pair
+        for pair in pairs
+        if pair.old.outcome == pair.new.outcome
+        if not (results.is_accepted_input(pair) or results.behaviour.may_share_an_id(pair.old))
+    ]
     if not any(pair.both_served for pair in pairs):
         raise Unverified("no input with ids of its own was served by both releases")
     return pairs
@@ -149,7 +131,7 @@ def _growing_requests(step: Endpoint) -> Iterator[Violation]:
     fields = dict.fromkeys(field for pair in pairs for field in pair.old.input if not field.is_length)
     # The items may be what it writes, or the different values of any input.
     measures = [{pair: sum(map(len, _done(pair.old).writes.values())) for pair in pairs}]
-    measures += [{pair: len(_values(pair, field)) for pair in pairs} for field in fields]
+    measures += [{pair: len(set(pair.old.input.get(field, ()))) for pair in pairs} for field in fields]
     for name in sorted({site.partition(" ")[0] for pair in pairs for site in _done(pair.new).requests}):
         more = {pair: _requests_to(name, pair.new) - _requests_to(name, pair.old) for pair in pairs}
         for pair in islice(filter(None, (_longest_if_growing(more, items) for items in measures)), 1):

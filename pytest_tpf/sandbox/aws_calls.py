@@ -22,7 +22,7 @@ _READS = re.compile(
 )
 _RESOURCE_PARAMETERS = (
     *("TableName", "Bucket", "QueueUrl", "QueueName", "TopicArn", "StreamName", "DeliveryStreamName"),
-    *("SecretId", "FunctionName", "stateMachineArn", "KeyId", "Name"),
+    *("SecretId", "FunctionName", "stateMachineArn", "EventBusName", "KeyId", "Name"),
 )
 # What a deployment provides, as against what a step looks for by its input.
 _NOT_PROVIDED = (
@@ -130,6 +130,8 @@ def _resource(parameters: Mapping[str, Json]) -> str:
     if isinstance(items := parameters.get("TransactItems"), list):
         actions = (action for item in items if isinstance(item, dict) for action in item.values())
         return ", ".join(dict.fromkeys(_resource(action) for action in actions if isinstance(action, dict)))
+    if isinstance(entries := parameters.get("Entries"), list):
+        parameters = {**next((one for one in entries if isinstance(one, dict)), {}), **parameters}
     given = next((str(parameters[name]) for name in _RESOURCE_PARAMETERS if name in parameters), "")
     return re.split("[:/]", given)[-1] if given.startswith(("arn:", "http:", "https:")) else given
 

@@ -99,6 +99,19 @@ def test_a_value_that_looks_like_noise_or_a_secret_is_compared(project, declared
     assert project.compare(giving(declared, new), baseline).changed_fields() == {declared.partition(":")[0]}
 
 
+def test_a_time_that_each_release_stored_for_the_valid_input_is_no_change(project):
+    def release(age):
+        times = {}
+
+        def stored(quote):
+            # The first order came in some time ago.
+            return {"storedAt": times.setdefault(repr(quote), Instant.now().plus(-age * (not times)))}
+
+        return quoting(stored, gives="storedAt:timestamp")
+
+    assert project.compare(release(HOUR), project.serve(release(0))).outcome() == "passed"
+
+
 @pytest.mark.parametrize(("unit", "is_same"), [(1, True), (1000, False)])
 def test_a_time_in_another_unit_does_not_follow_the_clock(unit, is_same):
     step = PipelineStep("quote", Shape.UNARY_UNARY, PayloadType.unknown("a"), PayloadType.unknown("b"))
