@@ -18,6 +18,7 @@ from pytest_tpf.core.exploration import send_again
 from pytest_tpf.core.learning import learnt
 from pytest_tpf.generate.ids import TRACER
 from pytest_tpf.pipeline.types import PayloadType
+from pytest_tpf.report.text import some_of
 
 Item = TypeVar("Item")
 
@@ -49,7 +50,12 @@ def late_places(step: Endpoint) -> set[str]:
     is_shared = not step.function.target.confinement
     labels = [one.label for one in (step, *step.pipeline_steps) if is_shared or one.function is step.function]
     calls = (call for label in labels for one in step.run.log.of(label) for call in one.dependency_calls)
-    return {TRACER.sub("*", write.place) for call in calls if call.is_late for write in call.writes}
+    places = {TRACER.sub("*", write.place) for call in calls if call.is_late for write in call.writes}
+    if named := some_of(sorted(places), 6):
+        step.run.notes.append(
+            step.masked(f"{step.label} writes to {named} after its reply, so that was not judged.")
+        )
+    return places
 
 
 def writes_to(target: str, seen: Observation) -> Observation:

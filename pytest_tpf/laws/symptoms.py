@@ -54,6 +54,7 @@ class Symptom:
         return self.text.endswith(_OTHER_RESULT)
 
 
+STAYS_DOWN = "serves no call afterwards"
 DOES_WITHOUT = Symptom(Kind.ANSWER, "succeeds without it")
 TORN = Symptom(Kind.ANSWER, "leaves its other writes there, as if outside a transaction")
 
@@ -136,7 +137,8 @@ def _missing(trial: Trial) -> dict[str, str]:
     return {target: f"{done[target]} of {counted(due[target], 'write')}" for target in due - done}
 
 
-def _is_final(reply: Reply) -> bool:
+def is_final(reply: Reply) -> bool:
+    """Whether it is a refusal that TPF does not retry."""
     return reply.refused and reply.http not in _TRY_LATER and reply.endpoint.wire is not WireName.INVOKE
 
 
@@ -144,7 +146,7 @@ def _answer(trial: Trial) -> Iterator[Symptom]:
     first, hit = trial.replies[0], trial.hit
     assert hit
     if not first.served:
-        yield Symptom(Kind.ANSWER, "answers with a 4xx" if _is_final(first) else "fails", detail=first.text)
+        yield Symptom(Kind.ANSWER, "answers with a 4xx" if is_final(first) else "fails", detail=first.text)
         # Others have then been told of something that is not stored.
         if hit.is_write and hit.injected is FaultKind.ERROR and hit.dependency in _STORES:
             told = (call for call in first.dependency_calls if call.writes and call.dependency not in _STORES)
@@ -162,7 +164,7 @@ def _answer(trial: Trial) -> Iterator[Symptom]:
 def _cut_result(trial: Trial) -> Iterator[Symptom]:
     first, hit = trial.replies[0], trial.hit
     assert hit
-    if hit.injected is FaultKind.PARTIAL and not (first.served or _is_final(first)):
+    if hit.injected is FaultKind.PARTIAL and not (first.served or is_final(first)):
         return
     lost = [f"{count} to {target}" for target, count in _missing(trial).items()] if first.served else []
     if detail := _other_result(trial) or ", ".join(lost):
@@ -295,7 +297,7 @@ def _relayed_errors(trial: Trial) -> Iterator[Symptom]:
         yield Symptom(
             Kind.RELAYED_ERROR, "answers as if its own caller were denied", expected, str(first.http)
         )
-    elif _is_final(first) and kind not in (FaultKind.DENIED, FaultKind.REJECTED):
+    elif is_final(first) and kind not in (FaultKind.DENIED, FaultKind.REJECTED):
         yield Symptom(
             Kind.RELAYED_ERROR, "answers with a 4xx, which TPF does not retry", expected, first.text
         )
@@ -306,6 +308,6 @@ def _relayed_errors(trial: Trial) -> Iterator[Symptom]:
 def _no_recovery(trial: Trial) -> Iterator[Symptom]:
     expected = "success, once the dependency works again"
     if trial.control and not trial.control.served:
-        yield Symptom(Kind.NO_RECOVERY, "serves no call afterwards", expected, trial.control.text)
-    elif trial.replies[1:] and not trial.replies[-1].served and not _is_final(trial.replies[0]):
+        yield Symptom(Kind.NO_RECOVERY, STAYS_DOWN, expected, trial.control.text)
+    elif trial.replies[1:] and not trial.replies[-1].served and not is_final(trial.replies[0]):
         yield Symptom(Kind.NO_RECOVERY, "does not serve the retry", expected, trial.replies[-1].text)

@@ -1,7 +1,6 @@
-"""Injects each kind of fault at each different call that a step makes to a dependency, and then sends TPF's retry."""
+"""Makes a call with a fault injected, and then TPF's retry, beside undisturbed calls."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -13,23 +12,20 @@ from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.instances import fresh_instance
 from pytest_tpf.calls.outcomes import CannotJudge, NotApplicable, Unverified
 from pytest_tpf.calls.subject import shared
-from pytest_tpf.contract.dependencies import DependencyCall, Fault, FaultKind, Protocol, Site
+from pytest_tpf.contract.dependencies import Fault, FaultKind
 from pytest_tpf.contract.jsonvalue import Json
-from pytest_tpf.core.behaviour import Behaviour
 from pytest_tpf.core.exploration import explored
 from pytest_tpf.core.learning import learnt
 from pytest_tpf.core.real_outputs import most_varied, traits_of
-from pytest_tpf.core.writes import has_dependencies, is_watched, late_places, made, writes_of
+from pytest_tpf.core.writes import has_dependencies, is_watched, made, writes_of
+from pytest_tpf.laws.fault_plan import calls_at, faults, hangs, patience, reaching
 from pytest_tpf.laws.retries import as_retry
-from pytest_tpf.laws.symptoms import DOES_WITHOUT, Kind, Symptom, Trial, has_sent, symptoms_of
+from pytest_tpf.laws.symptoms import DOES_WITHOUT, Kind, Symptom, Trial, has_sent, is_final, symptoms_of
 from pytest_tpf.pool import side_by_side
 from pytest_tpf.sandbox.needs import lacks
 
-_MOST_SITES, _MOST_PAGED_INPUTS, _ROUNDS_FOR_A_VALUE = 16, 24, 5
-# More than a client's own retries; and more than most loops try a batch's failed items.
-_EVERY_TRY, _STUBBORN = 12, 4
-_LONGEST_HANG, _OVERLAP_SECONDS, _FIRST_PAUSE = 12, 0.3, 0.25
-_INJECTABLE = (Protocol.AWS, Protocol.HTTP, Protocol.POSTGRES)
+_MOST_PAGED_INPUTS, _ROUNDS_FOR_A_VALUE = 24, 5
+_OVERLAP_SECONDS, _FIRST_PAUSE = 0.3, 0.25
 
 
 def needs_dependencies(step: Endpoint) -> None:
@@ -41,30 +37,6 @@ def needs_dependencies(step: Endpoint) -> None:
         explored(step)
     if not has_dependencies(step):
         raise NotApplicable("it called no dependency")
-
-
-def _patience(step: Endpoint) -> float:
-    """Short of its timeout, so that the function lives on."""
-    return min(step.timeout * 0.8, step.by_depth(_LONGEST_HANG, _LONGEST_HANG, step.timeout))
-
-
-def _calls_at(reply: Reply, site: Site) -> list[DependencyCall]:
-    return [call for call in reply.dependency_calls if call.site == site]
-
-
-@shared
-def _reaching(step: Endpoint) -> dict[Site, list[Reply]]:
-    """For each site, the successes that called it, the most ordinary first. Each has ids of its own, if any has."""
-    samples = explored(step)
-    behaviour, found = Behaviour(samples), defaultdict(list)
-    served = [one.first for one in samples[1:] + samples[:1] if one.first.outcome == "served"]
-    for reply in sorted(served, key=behaviour.may_share_an_id):
-        assert isinstance(reply, Reply)
-        calls = (call for call in reply.dependency_calls if call.protocol in _INJECTABLE and not call.missing)
-        for site in dict.fromkeys(call.site for call in calls):
-            found[site].append(reply)
-    late = tuple(late_places(step))
-    return {site: some for site, some in list(found.items())[:_MOST_SITES] if not str(site).startswith(late)}
 
 
 def _fresh(step: Endpoint, payload: Json) -> Call:
@@ -112,20 +84,23 @@ class _Trials:
             return None
         elif fault.kind not in (FaultKind.SLOW, FaultKind.PAGES):
             trial.control = self._recovered(payload)
+            if is_final(trial.control):
+                # Its stock or its credit has run out.
+                return None
             if trial.control.served and not trial.replies[0].served:
                 trial.replies.append(_sent(self._instance, retry))
-        for reply in trial.replies:
-            if gaps := gaps_in(reply.recorded, usual[0].recorded):
-                raise Unverified(f"when {trial.name}, it {lacks(gaps)}.")
         trial.symptoms = symptoms_of(trial)
+        gaps = [gap for reply in trial.replies for gap in gaps_in(reply.recorded, usual[0].recorded)]
+        if gaps and any(symptom.kind is not Kind.ANSWER for symptom in trial.symptoms):
+            raise Unverified(f"when {trial.name}, it {lacks(gaps)}.")
         return trial
 
     def _recovered(self, payload: Json) -> Reply:
         """A new call. A circuit breaker gets some seconds to close."""
-        pause, ends = _FIRST_PAUSE, time.monotonic() + _patience(self._step)
+        pause, ends = _FIRST_PAUSE, time.monotonic() + patience(self._step)
         while True:
             call = replace(_fresh(self._step, payload), about="a new call afterwards", staged=True)
-            if (reply := _sent(self._instance, call)).served or time.monotonic() >= ends:
+            if (reply := _sent(self._instance, call)).served or is_final(reply) or time.monotonic() >= ends:
                 return reply
             self._step.run.limits.stopped.wait(min(pause := pause * 2, max(ends - time.monotonic(), 0)))
 
@@ -181,9 +156,7 @@ def _warm_instance(step: Endpoint) -> Iterator[Endpoint]:
 def retries(step: Endpoint) -> list[Trial]:
     """A call and its retry, in turn, and held at each write until the other has come as far."""
     trials, found = _Trials(step), list[Trial]()
-    writing = {
-        site: some[0] for site, some in _reaching(step).items() if _calls_at(some[0], site)[0].is_write
-    }
+    writing = {site: some[0] for site, some in reaching(step).items() if calls_at(some[0], site)[0].is_write}
     races: list[tuple[Json, Fault]] = []
     for reply in dict.fromkeys(writing.values()):
         if not (trial := trials.confirmed(reply.payload, None)):
@@ -210,36 +183,11 @@ def _less_known(trials: list[Trial], plain: list[Trial]) -> list[Trial]:
     return trials
 
 
-def _faults(step: Endpoint) -> Iterator[tuple[Json, Fault]]:
-    denied: set[str] = set()
-    for site, replies in _reaching(step).items():
-        payload, call = replies[0].payload, _calls_at(replies[0], site)[0]
-        yield payload, Fault(FaultKind.ERROR, site, _EVERY_TRY)
-        if not step.is_quick:
-            yield payload, Fault(FaultKind.THROTTLE, site)
-        if site.dependency not in denied and not step.is_quick:
-            denied.add(site.dependency)
-            yield payload, Fault(FaultKind.DENIED, site, _EVERY_TRY)
-        if call.is_write and call.protocol is Protocol.HTTP and not step.is_quick:
-            yield payload, Fault(FaultKind.REJECTED, site, _EVERY_TRY)
-        if call.is_write:
-            yield payload, Fault(FaultKind.LOST, site)
-        several = [one for one in replies if call.is_write and _calls_at(one, site)[1:]]
-        if fewest := min(several, key=lambda one: len(one.dependency_calls), default=None):
-            yield fewest.payload, Fault(FaultKind.ERROR, site, _EVERY_TRY, after=1)
-        if call.batch_size:
-            batch = next((one for one in replies if _calls_at(one, site)[0].batch_size > 1), replies[0])
-            yield from (
-                (batch.payload, Fault(FaultKind.PARTIAL, site, times))
-                for times in step.sample((1, _STUBBORN))
-            )
-
-
 def _paged(step: Endpoint, trials: _Trials) -> Iterator[Trial]:
     """Where the step leaves pages unread, more inputs are tried for one whose result needs them."""
-    for site, replies in _reaching(step).items():
+    for site, replies in reaching(step).items():
         sizes = {
-            one: page.items for one in replies if (page := _calls_at(one, site)[0].page) and page.items > 1
+            one: page.items for one in replies if (page := calls_at(one, site)[0].page) and page.items > 1
         }
         long, trial = list(sizes), None
         for at in most_varied(
@@ -247,20 +195,10 @@ def _paged(step: Endpoint, trials: _Trials) -> Iterator[Trial]:
         ):
             fault = Fault(FaultKind.PAGES, site, times=10**6, page_size=max(sizes[long[at]] // 4, 1))
             trial = trials.confirmed(long[at].payload, fault) or trial
-            last = _calls_at(trial.replies[0], site)[-1].page if trial else None
+            last = calls_at(trial.replies[0], site)[-1].page if trial else None
             if trial and (trial.symptoms or not (last and last.has_more)):
                 break
         yield from filter(None, [trial])
-
-
-def _hangs(step: Endpoint) -> list[tuple[Json, Fault]]:
-    """One for each dependency, since a timeout is set on its client."""
-    sites = {site.dependency: (site, some[0]) for site, some in reversed(_reaching(step).items())}
-    hangs = [
-        (reply.payload, Fault(FaultKind.HANG, site, seconds=_patience(step)))
-        for site, reply in sites.values()
-    ]
-    return [] if step.is_quick else hangs[::-1]
 
 
 def _neighbours(step: Endpoint) -> list[Endpoint]:
@@ -280,13 +218,13 @@ def _hangs_elsewhere(step: Endpoint) -> list[Trial | None]:
             return _Trials(step, fresh).confirmed(payload, fault)
 
     own = _own_hangs(step)
-    return side_by_side([partial(hang, *one) for one in ([] if own is None else _hangs(step)[own:])])
+    return side_by_side([partial(hang, *one) for one in ([] if own is None else hangs(step)[own:])])
 
 
 def _in_turn(step: Endpoint) -> list[Trial | None]:
     trials = _Trials(step)
     found: list[Trial | None] = list(_paged(step, trials))
-    for payload, fault in [*_faults(step), *_hangs(step)[: _own_hangs(step)]]:
+    for payload, fault in [*faults(step), *hangs(step)[: _own_hangs(step)]]:
         found.append(trial := trials.confirmed(payload, fault))
         if trial and is_last(trial):
             break

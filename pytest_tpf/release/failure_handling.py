@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pytest_tpf.calls.endpoint import Endpoint
 from pytest_tpf.contract.jsonvalue import Json, fingerprint
 from pytest_tpf.laws.dependencies import handling, violation
-from pytest_tpf.laws.symptoms import Kind, Symptom, Trial
+from pytest_tpf.laws.symptoms import STAYS_DOWN, Kind, Symptom, Trial
 from pytest_tpf.laws.trials import is_last, recurring_with
 from pytest_tpf.release.baseline import baseline_of
 from pytest_tpf.report.model import Finding
@@ -27,9 +27,13 @@ def changed_handling(step: Endpoint) -> Iterator[Finding]:
     """One for each dependency call and new symptom, whichever faults show it."""
     seen: set[tuple[str, str]] = set()
     olds = shared_trials(step)
+    # A circuit breaker may open after any of the faults.
+    breaker = {text for _, texts in baseline_of(step).handling(step).values() for text in texts} & {
+        STAYS_DOWN
+    }
     for name in (name for name in handling(step) if name in olds):
         trial, (payload, before) = handling(step)[name], olds[name]
-        symptoms = _new_symptoms(trial, payload, before)
+        symptoms = _new_symptoms(trial, payload, before | breaker)
         field = str(trial.fault.site) if trial.fault else "(retry)"
         # What it answers follows from any other symptom, which says more.
         symptoms = [one for one in symptoms if one.kind is not Kind.ANSWER] or symptoms

@@ -17,7 +17,7 @@ from pytest_tpf.core.diff import ORDER
 from pytest_tpf.core.exploration import send_again
 from pytest_tpf.core.law import Law, Violation
 from pytest_tpf.core.learning import learnt
-from pytest_tpf.core.writes import late_places, writes_to
+from pytest_tpf.core.writes import writes_to
 from pytest_tpf.release.changes import ChangeFinder, Pair
 from pytest_tpf.release.comparison import Comparison, compared
 from pytest_tpf.report.text import counted, some_of
@@ -108,8 +108,6 @@ def notes_on_writes(step: Endpoint) -> Iterator[str]:
     for one in compared_writes(step):
         if inexact := some_of(sorted(map(str, one.inexact - one.behaviour.clocks)), 12):
             yield f"{label} writes non-deterministic {inexact} to {one.target}, so those values were not compared."
-    if late := sorted(compared(step).baseline.late_places() & late_places(step)):
-        yield f"{label} writes to {some_of(late, 6)} after its reply, so that was not compared."
     olds, news = _most_requests(pair.old for pair in pairs), _most_requests(pair.new for pair in pairs)
     for sites, words in ((news.keys() - olds, "now calls"), (olds.keys() - news, "no longer calls")):
         if sites:
