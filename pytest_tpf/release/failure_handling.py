@@ -9,6 +9,7 @@ from pytest_tpf.laws.symptoms import STAYS_DOWN, Kind, Symptom, Trial
 from pytest_tpf.laws.trials import is_last, recurring_with
 from pytest_tpf.release.baseline import baseline_of
 from pytest_tpf.report.model import Finding
+from pytest_tpf.report.text import some_of
 
 
 def shared_trials(step: Endpoint) -> dict[str, tuple[Json, set[str]]]:
@@ -46,10 +47,11 @@ def changed_handling(step: Endpoint) -> Iterator[Finding]:
             if before
             else "it makes each write once, and gives its usual result"
         )
-        now = f"it {change}" + f": {symptoms[0].detail}" * bool(symptoms[0].detail)
+        first = f"it {symptoms[0].text}" + f": {symptoms[0].detail}" * bool(symptoms[0].detail)
+        now = some_of([first, *(f"it {symptom.text}" for symptom in symptoms[1:])], 2, "; ")
         update = {
             "field": step.masked(field),
-            "change": step.masked(change),
+            "change": step.masked(symptoms[0].text),
             "changed_lines": step.evidence.changed_lines(shown.reply, [shown.reply], ()),
             "fingerprint": fingerprint([name, sorted(before), change]),
             "pattern": step.masked(f"{step.name}: when {name}, it now {symptoms[0].text}"),
