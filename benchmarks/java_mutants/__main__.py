@@ -72,7 +72,8 @@ def _verdict(step: Step, old: Path, new: Path, label: str, seed: int) -> str:
     only, against = f"release.same_results<{step.name}>", f"{step.name}={old}"
     try:
         report = judge(f"{step.name}={new}", only, against=against, seed=seed, **step.settings)
-        verdict, detail = verdict_of(report), f"{report.calls} calls"
+        errors = (one.message for one in report.results if one.outcome in ("error", "unverified"))
+        verdict, detail = verdict_of(report), "; ".join([f"{report.calls} calls", *errors])
     except SetupError as error:
         verdict, detail = "incomplete", str(error)
     print(f"{verdict:10} {step.name}/{label}  ({detail})", flush=True)

@@ -22,6 +22,7 @@ from pytest_tpf.targets.jvm.line_coverage import line_coverage
 from pytest_tpf.targets.spec import TargetSpec
 from tests.support.judging import discovered, judge_deployment
 
+_ZIP = "target/function.zip"
 _SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 
 
@@ -37,7 +38,7 @@ def main() -> None:
         app = App(options.folder or Path(name))
         for step in STEPS:
             started = time.monotonic()
-            with discovered(".", app.folder, seed=options.seed, **step.settings) as deployment:
+            with discovered(f"{step.name}={_ZIP}", app.folder, seed=options.seed, **step.settings) as deployment:
                 judge_deployment(deployment)
                 seconds, (endpoint,) = time.monotonic() - started, deployment.endpoints
                 branches, ours = _branches(endpoint.function, step)
@@ -58,7 +59,7 @@ def _theirs(app: App, step: Step, path: str, seconds: float, seed: int) -> list[
     calls = 0
     with ExitStack() as stack, tempfile.TemporaryDirectory() as folder:
         run = stack.enter_context(closing(Run(Settings.model_validate(step.settings))))
-        function = Opener(run, app.folder, stack).open_for(step.name, TargetSpec.parse("target/function.zip"))
+        function = Opener(run, app.folder, stack).open_for(step.name, TargetSpec.parse(_ZIP))
         wait_until_ready(function, print)
 
         def handle(request: Request) -> Response:
