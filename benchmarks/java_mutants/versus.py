@@ -38,7 +38,9 @@ def main() -> None:
         app = App(options.folder or Path(name))
         for step in STEPS:
             started = time.monotonic()
-            with discovered(f"{step.name}={_ZIP}", app.folder, seed=options.seed, **step.settings) as deployment:
+            with discovered(
+                f"{step.name}={_ZIP}", app.folder, seed=options.seed, **step.settings
+            ) as deployment:
                 judge_deployment(deployment)
                 seconds, (endpoint,) = time.monotonic() - started, deployment.endpoints
                 branches, ours = _branches(endpoint.function, step)

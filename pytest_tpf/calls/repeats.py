@@ -109,9 +109,10 @@ class Repeater:
         return kind is not None and (is_ambiguous or kind not in self.function.own_failures)
 
     def _is_final_timeout(self, recorded: RecordedCall) -> bool:
-        """A function on this machine has no platform to lose a call, and may still be running this one."""
-        timeout = recorded.no_answer
-        return isinstance(timeout, TimedOut) and (timeout.by_function or self.function.target.one_at_a_time)
+        """A function on this machine may still be running this one. A sandboxed JVM has been replaced."""
+        timeout, target = recorded.no_answer, self.function.target
+        may_be_running = target.one_at_a_time and not target.confinement
+        return isinstance(timeout, TimedOut) and (timeout.by_function or may_be_running)
 
     def _control_works(self, failure: RecordedCall) -> bool:
         # Most lost calls get through on their second try, which is then all that they cost.

@@ -298,9 +298,7 @@ def _remembered_ids(model: StepModel) -> set[Field]:
     if not (ids and samples[1:]):
         return set(ids)
     first, second = samples[:2]
-    payload = second.payload
-    for field in ids:
-        payload = field.copy(first.payload, payload)
+    payload = model.with_same_ids(first.payload, second.payload)
     again, anew = model.step.call(Call(payload, "the same ids with other values")), model.anew(payload)
     if diff(again, anew.with_ids_of(again), model.behaviour.unstable):
         return set(ids)

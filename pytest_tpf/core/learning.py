@@ -201,6 +201,8 @@ def _find_numeric_ids(model: StepModel, sample: Sample, behaviour: Behaviour) ->
     space, first = model.space, sample.first
 
     def may_be_id(domain: Domain) -> bool:
+        if domain.like in space.dictionary.known and isinstance(domain.like, str):
+            return False
         if domain.form == "integer":
             is_wide = domain.freedom is Freedom.FREE and domain.limits[1] > placeholder(domain)
             is_likely = domain.type.kind == "int64" or names_an_id(domain.field.name)

@@ -143,7 +143,7 @@ class InputSpace:
         for domain in (self.domains[field] for field in self.id_fields if field not in but):
 
             def renewed(value: Json, domain: Domain = domain) -> Json:
-                if isinstance(value, str) and value != domain.like and value in self.dictionary.known:
+                if isinstance(value, str) and value in self.dictionary.known:
                     return value
                 if not (isinstance(value, str) and domain.is_opaque) or ids.TRACER.search(value):
                     return self._tracers.renewed(value, renewals)

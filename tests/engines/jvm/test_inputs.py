@@ -11,6 +11,7 @@ from pytest_tpf.contract.fields import Field
 from pytest_tpf.core.exploration import explored, guided
 from pytest_tpf.core.learning import learnt
 from pytest_tpf.targets.http.server import LoopbackServer
+from pytest_tpf.targets.jvm.instance import Instance
 from support.judging import discovered, judge, result_of
 
 PRICING, SHIPPING, CLAIMS = STEPS[:3]
@@ -90,3 +91,16 @@ def test_a_rule_that_only_the_new_build_has_stops_the_release(rules, tmp_path):
     report = judge(new, "release.same_results*", against=old, **SHIPPING.settings)
     result = result_of(report, "release.same_results", SHIPPING.name)
     assert (result.outcome, [finding.field for finding in result.findings]) == ("failed", ["price"])
+
+
+def test_one_call_that_hangs_among_thousands_is_sent_again_to_a_new_jvm(steps, monkeypatch):
+    step, real, hangs = steps[SHIPPING.name], Instance.call, [TimeoutError()]
+
+    def call(*arguments):
+        if hangs:
+            raise hangs.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(Instance, "call", call)
+    reply = step.call(step.accepted)
+    assert (reply.served, reply.follows_lost_try, step.function.left_alone) == (True, True, None)
