@@ -3,6 +3,7 @@
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
@@ -57,6 +58,11 @@ class Sandbox:
     def was_starting_since(self, moment: float) -> bool:
         """Whether a service has kept a call waiting since then, by `time.monotonic`."""
         return max(self._services.aws.slow_until, self._services.postgres.slow_until) > moment
+
+    def wait_for_services(self) -> None:
+        """Until none is starting."""
+        while self.was_starting_since(time.monotonic()):
+            time.sleep(0.1)
 
     def listen(self) -> Recorder | None:
         """Open each `listen` address. The recorder is of all the functions that we do not start."""

@@ -213,17 +213,21 @@ class JvmTarget(InvokedTarget):
             self._stop()
             tmp = self._task.new_tmp()
             self._log = self._log or LogFile(tmp.with_suffix(".log"))
-            started = time.perf_counter()
+            started = time.monotonic()
             self._link = link = self._sandbox.link(self.confinement)
             self._instance = instance = self._task.start(self._handler_class, tmp, self._log.path, link)
         with link.recorder.during_call() as calls:
             cause = self._why_not_started(instance)
         if not cause:
-            self.cold_start_ms = max(self.cold_start_ms or 0, (time.perf_counter() - started) * 1000)
+            self.cold_start_ms = max(self.cold_start_ms or 0, (time.monotonic() - started) * 1000)
             return instance, link
         instance.stop()
         if gaps := [call for call in calls if call.missing]:
             cause += f"\nAs it started, it {lacks(gaps)}.\n{remedies(gaps)}".rstrip()
+        elif self._sandbox.was_starting_since(started):
+            # Its pool may have timed out on our Postgres.
+            self._sandbox.wait_for_services()
+            return self._running()
         raise SetupError(f"{self.label} {cause}")
 
     def _why_not_started(self, instance: Instance) -> str:

@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import textwrap
+import time
 import tomllib
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,6 +20,7 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.release.baseline import baseline_of
 from pytest_tpf.report.page import render_page
 from pytest_tpf.report.terminal import summary_lines
+from pytest_tpf.sandbox import postgres
 from pytest_tpf.sandbox.http_services import Unserved
 from pytest_tpf.targets.http.server import LoopbackServer
 from support.calls import post
@@ -201,3 +203,11 @@ def test_a_function_that_cannot_start_without_a_dependency_says_which(checkout, 
     monkeypatch.setattr("pytest_tpf.sandbox.postgres._installed", not_installed)
     with pytest.raises(SetupError, match="As it started, it could not use postgres: there is none"):
         judge(".", "*", checkout)
+
+
+def test_a_function_that_gives_up_on_a_slow_postgres_is_started_again(checkout, monkeypatch):
+    installed = postgres._installed
+    # Longer than Quarkus's pool waits for a connection, twice over.
+    monkeypatch.setattr(postgres, "_installed", lambda: time.sleep(12) or installed())
+    with discovered(".", checkout, **SETTINGS) as found:
+        assert found.step("record-order").accepted_reply.served
