@@ -150,7 +150,9 @@ def _answer(trial: Trial) -> Iterator[Symptom]:
         # Others have then been told of something that is not stored.
         if hit.is_write and hit.injected is FaultKind.ERROR and hit.dependency in _STORES:
             told = (call for call in first.dependency_calls if call.writes and call.dependency not in _STORES)
-            yield from dict.fromkeys(has_sent(call.site) for call in told)
+            # An object has to come first only for a message that names it.
+            named = str(hit.parameters.get("Key")) if hit.dependency == "s3" else ""
+            yield from dict.fromkeys(has_sent(call.site) for call in told if named in str(call.parameters))
             beside = (call for call in first.dependency_calls if call.dependency == hit.dependency)
             if any(call.writes and call.site != hit.site for call in beside):
                 yield TORN

@@ -22,6 +22,7 @@ from pytest_tpf.laws.fault_plan import calls_at, faults, hangs, patience, reachi
 from pytest_tpf.laws.retries import as_retry
 from pytest_tpf.laws.symptoms import DOES_WITHOUT, Kind, Symptom, Trial, has_sent, is_final, symptoms_of
 from pytest_tpf.pool import side_by_side
+from pytest_tpf.report.text import some_of
 from pytest_tpf.sandbox.needs import lacks
 
 _MOST_PAGED_INPUTS, _ROUNDS_FOR_A_VALUE = 24, 5
@@ -116,8 +117,9 @@ def _sent(step: Endpoint, call: Call) -> Reply:
 
 
 def is_last(trial: Trial) -> bool:
-    """Whether it has left the step in no state for another."""
-    return bool(trial.replies[0].recorded.no_answer or (trial.control and not trial.control.served))
+    """Whether it has left the step in no state for another. A JVM that gives no answer is replaced."""
+    is_busy = trial.replies[0].recorded.no_answer and not trial.step.function.target.confinement
+    return bool(is_busy or (trial.control and not trial.control.served))
 
 
 def _recurring(
@@ -248,6 +250,12 @@ def failures(step: Endpoint) -> list[Trial]:
     found = [trial for some in side_by_side(jobs) for trial in some if trial]
     if not found:
         raise Unverified("no fault could be injected: it calls no dependency again for the same content")
+    hit = {trial.fault.site for trial in found if trial.fault}
+    if missed := some_of((str(site) for site in reaching(step) if site not in hit), 6):
+        note = (
+            f"{step.label} did not call {missed} again for the same content, so no fault was injected there."
+        )
+        step.run.notes.append(step.masked(note))
     _spare_best_effort_batches(found)
     _spare_best_effort_messages(found)
     return _less_known(found, plain)

@@ -29,6 +29,7 @@ def test_analytics_a_cache_a_search_a_fallback_and_a_late_write_raise_no_alarm()
         if name.startswith(("dependencies.", "release.same", "idempotency.acts_once"))
     }
     assert due <= {result.requirement for result in having(report, "passed")}
+    assert any("did not call dynamodb cache PutItem again" in note for note in report.notes)
     assert any("/v1/audit after its reply" in note for note in report.notes)
 
 
