@@ -205,7 +205,7 @@ class StepSettings(Section):
     count_effects: Texts = ()
     """A command that prints how often it has acted, as a list of words. It implies `side_effects`."""
     best_effort: Texts = ()
-    """The dependencies, tables or queues whose writes it may lose or repeat, such as analytics or a cache."""
+    """The dependencies, tables, queues or paths whose writes it may lose or repeat, such as analytics or a cache."""
     stateless: bool | None = None
     """Whether its result depends on its input alone. `false` allows totals and rankings. Default: a doubt warns."""
     one_per_item: bool | None = None
