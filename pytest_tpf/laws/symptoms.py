@@ -220,7 +220,7 @@ def _is_in_an_outbox(trial: Trial, hit: DependencyCall) -> bool:
 
 
 def _queries(trial: Trial) -> set[str]:
-    """The POSTs that may only ask: they come before a write with a key, or name no order beside writes that do."""
+    """The POSTs that may only ask: they come before a POST with a key, or name no order beside writes that do."""
     first, twin = trial.usual[0], trial.usual[-1]
     writes = writes_of(trial.step, [first])
     alike = writes_of(trial.step, [twin]) if first.payload != twin.payload else []
@@ -229,7 +229,8 @@ def _queries(trial: Trial) -> set[str]:
         write.place
         for at, write in enumerate(writes)
         if " POST " in write.place and write.identity is None
-        if any(later.has_key for later in writes[at:]) or (has_own and write in alike)
+        if any(later.has_key and " POST " in later.place for later in writes[at:])
+        or (has_own and write in alike)
     }
 
 
