@@ -47,6 +47,8 @@ class Pool:
                     future.set_result(job())
                 except BaseException as error:
                     future.set_exception(error)
+            # An idle thread would keep its last call's bodies in memory.
+            del job, future
 
 
 def side_by_side(jobs: Sequence[Callable[[], Value]]) -> list[Value]:

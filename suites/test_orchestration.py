@@ -1,5 +1,7 @@
 """What an orchestrator sends on to its steps, as the witness sees it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pytest_tpf.api import (
@@ -18,6 +20,7 @@ from pytest_tpf.api import (
     shared,
 )
 from pytest_tpf.calls.dependencies import Witnessed
+from pytest_tpf.calls.instances import another_instance
 from pytest_tpf.contract.dependencies import DependencyCall, Fault, FaultKind, Protocol, Site
 from pytest_tpf.contract.messages import TimedOut, header
 from pytest_tpf.contract.requirements import Phase
@@ -27,8 +30,9 @@ from . import sources
 _REST = {WireName.REST}
 # The witness gives in after this many failures, so that even a retry storm ends.
 _MOST_FAILURES = 30
-# TPF's REST client waits 30 s for a step. The default timeout of 30 s gives it 45.
-_PATIENCE = 1.5
+# TPF's REST client waits 30 s for a step, as Quarkus does by default. The default timeout of 30 s gives it 45.
+_PATIENCE, _DEFAULT_READ_TIMEOUT = 1.5, 30
+_LEAST_READ_TIMEOUT = 2
 _MOST_TRIES, _FIRST_PAUSE = 6, 0.02
 
 
@@ -81,7 +85,13 @@ def plain_run(step: Endpoint) -> PipelineRun:
 
 
 def _faulted_run(
-    step: Endpoint, status: int, times: int, about: str, call: Call | None = None, stall: float = 0
+    step: Endpoint,
+    status: int,
+    times: int,
+    about: str,
+    call: Call | None = None,
+    stall: float = 0,
+    instance: Endpoint | None = None,
 ) -> PipelineRun:
     """A run in which the second step fails, so that one has succeeded before it."""
     names = [seen.dependency for seen in plain_run(step).calls]
@@ -91,7 +101,7 @@ def _faulted_run(
         FaultKind.HANG if stall else FaultKind.ERROR, Site(second), times, seconds=stall * 2, status=status
     )
     call = (call or step.accepted).with_fault(fault, f"a run in which {second} {about}")
-    return PipelineRun(*_watched(step, call, stall or None), second, names.count(second) == 1)
+    return PipelineRun(*_watched(instance or step, call, stall or None), second, names.count(second) == 1)
 
 
 def _watched(step: Endpoint, call: Call, timeout: float | None = None) -> tuple[Reply, list[DependencyCall]]:
@@ -350,6 +360,20 @@ def _served_at(step: str, run: PipelineRun) -> int:
     return sum(seen.dependency == step and 200 <= (seen.status or 0) < 300 for seen in run.calls)
 
 
+@contextmanager
+def _quick_to_time_out(step: Endpoint, patience: float, seconds: float) -> Iterator[Endpoint]:
+    """Where the default read timeout would end the wait in time, a shorter one shows as well that it applies."""
+    if step.effects or not (
+        _witness(step).has_default_read_timeout and seconds < _DEFAULT_READ_TIMEOUT < patience
+    ):
+        yield step
+        return
+    with another_instance(step, {"QUARKUS_REST_CLIENT_READ_TIMEOUT": str(int(seconds * 1000))}) as instance:
+        # A cold start would use up the deadline.
+        _watched(instance, step.accepted)
+        yield instance
+
+
 @requirement(
     "orchestration.stalled_step",
     SHOULD,
@@ -373,12 +397,13 @@ def test_stalled_step(step: Endpoint) -> None:
     patience = step.timeout * _PATIENCE
     # Time enough to reach the stalled step.
     lead = max(0.25, 3 * plain_run(step).reply.recorded.seconds)
-    call = step.accepted.with_header(headers.DEADLINE, step.epoch_ms(min(lead, patience / 3)))
-    try:
-        run = _faulted_run(step, 504, 1, "stalls", call, stall=patience)
-    except CannotJudge as why:
-        if why.finding is None or not _timed_out(step):
-            raise
-        raise Broken([why.finding]) from None
+    with _quick_to_time_out(step, patience, max(lead, _LEAST_READ_TIMEOUT)) as instance:
+        call = step.accepted.with_header(headers.DEADLINE, step.epoch_ms(min(lead, patience / 3)))
+        try:
+            run = _faulted_run(step, 504, 1, "stalls", call, patience, instance)
+        except CannotJudge as why:
+            if why.finding is None or not _timed_out(instance):
+                raise
+            raise Broken([why.finding]) from None
     if not run.at_failed_step:
         raise Unverified("the deadline passed before the run reached the stalled step")

@@ -18,6 +18,8 @@ class Witnessed:
     url: str
     steps: tuple[str, ...]
     retry_limit: int | None
+    # Whether it is a zip on the JDK whose REST clients are all left with Quarkus's read timeout.
+    has_default_read_timeout: bool = False
 
 
 def written(recorded: RecordedCall) -> Activity | None:

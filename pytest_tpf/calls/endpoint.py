@@ -40,7 +40,7 @@ from pytest_tpf.targets.code import Code
 from pytest_tpf.targets.event_target import MAX_EVENT_BYTES
 from pytest_tpf.wires.base import Damage, Wire
 
-_ROOM_FOR_A_CHANGE = 100_000
+_ROOM_FOR_A_CHANGE, _HUGE_REQUEST_BYTES = 100_000, 1_000_000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -301,8 +301,11 @@ class Endpoint(Subject):
     def call_each(self, calls: Iterable[Call]) -> list[Reply | None]:
         """As `call_all`, with None for each dropped call."""
         cases = list(map(self._admitted, calls))
+        accepted = self.discovered.reply
+        # Each call in flight takes several times its size in memory.
+        is_huge = accepted and accepted.recorded.request_bytes > _HUGE_REQUEST_BYTES
         # A lone call does not queue behind other steps' batches: it is often one link of a chain.
-        send_each = map if self._is_serial or len(cases) == 1 else self.run.pool.map
+        send_each = map if self._is_serial or is_huge or len(cases) == 1 else self.run.pool.map
         return self._checked(list(send_each(self._deliver, cases)))
 
     @property

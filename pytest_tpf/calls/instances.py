@@ -1,7 +1,7 @@
 """Starts another instance of a step's function, for what only a new process can show."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from pytest_tpf.calls.endpoint import Endpoint
@@ -22,8 +22,8 @@ def fresh_instance(step: Endpoint, mostly_waits: bool = False) -> Iterator[Endpo
 
 
 @contextmanager
-def another_instance(step: Endpoint) -> Iterator[Endpoint]:
-    with closing(step.function.target.fresh_instance()) as target:
+def another_instance(step: Endpoint, environment: Mapping[str, str] | None = None) -> Iterator[Endpoint]:
+    with closing(step.function.target.fresh_instance(environment)) as target:
         step.run.limits.check_running()
         function = Function(target, step.run)
         function.start()

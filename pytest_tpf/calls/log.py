@@ -1,5 +1,6 @@
 """The one record of what was sent and answered. Every call of a run, whoever makes it, ends up here."""
 
+import functools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from pytest_tpf.calls.bodies import BodyStore, StoredBody
 from pytest_tpf.calls.call import Call
 from pytest_tpf.contract.code import Thrown
 from pytest_tpf.contract.dependencies import DependencyCall
-from pytest_tpf.contract.messages import NoAnswer, Origin, Request, Response
+from pytest_tpf.contract.messages import Headers, NoAnswer, Origin, Request, Response
 
 _purpose = ContextVar("purpose", default="discovery")
 # Every refusal may print a stack trace.
@@ -121,6 +122,20 @@ class RecordedCall:
         return isinstance(self._response_body, StoredBody)
 
 
+def _in_memory(body: bytes | StoredBody) -> bytes:
+    return body if isinstance(body, bytes) else b""
+
+
+def _shared(headers: Headers) -> Headers:
+    """Most headers are the same in every call, and the log keeps them all."""
+    return tuple(map(_first_seen, headers))
+
+
+@functools.lru_cache(maxsize=256)
+def _first_seen(header: tuple[str, str]) -> tuple[str, str]:
+    return header
+
+
 class CallLog:
     def __init__(self) -> None:
         self._calls: dict[str, list[RecordedCall]] = defaultdict(list)
@@ -139,13 +154,10 @@ class CallLog:
     ) -> RecordedCall:
         response, no_answer = (answer, None) if isinstance(answer, Response) else (None, answer)
         sent, got = self._bodies.keep(request.body), self._bodies.keep(response.body if response else b"")
-        if isinstance(sent, StoredBody):
-            request = replace(request, body=b"")
-        if response and isinstance(got, StoredBody):
-            response = replace(response, body=b"")
         log = self._bodies.keep(answer.log.encode(errors="replace"), _LONGEST_LOG_IN_MEMORY)
-        if response and log:
-            response = replace(response, log="")
+        request = replace(request, headers=_shared(request.headers), body=_in_memory(sent))
+        if response:
+            response = replace(response, headers=_shared(response.headers), body=_in_memory(got), log="")
         elif no_answer:
             no_answer.log = ""
         recorded = RecordedCall(case, started_at, seconds, no_answer, request, sent, response, got, log)

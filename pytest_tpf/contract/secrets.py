@@ -24,8 +24,8 @@ _SECRET_NAME = re.compile(
 _CREDENTIAL_TOKEN = re.compile(
     "(access|api|auth|bearer|csrf|id|refresh|reset|secret|security|session)-?token"
 )
-# A secret under any name: a private key, a JWT, or a URL with a password.
-_SECRET_VALUE = re.compile(r"PRIVATE KEY-----|^(?:Bearer )?eyJ[\w-]++\.eyJ|://[^\s/?#@:]*+:[^\s/?#@]++@")
+_JWT = re.compile(r"(?:Bearer )?eyJ[\w-]++\.eyJ")
+_URL_WITH_PASSWORD = re.compile(r"://[^\s/?#@:]*+:[^\s/?#@]++@")
 # A smaller number is a count or a flag.
 _SMALLEST_CODE = 10
 _SHORTEST_CODE, _SHORTEST_DISTINCTIVE, _LONGEST_WORD = 6, 8, 19
@@ -59,8 +59,13 @@ def secret_fields(value: Json) -> Iterator[tuple[JsonPath, str]]:
     """Each text or code number in a field that is named as a secret, or inside one, and each text that is one."""
     for path, one in walk(value):
         is_text = isinstance(one, str) and one
-        if ((is_text or _is_code(one)) and is_secret_path(path)) or (is_text and _SECRET_VALUE.search(one)):
+        if ((is_text or _is_code(one)) and is_secret_path(path)) or (is_text and _is_secret_text(one)):
             yield path, str(one)
+
+
+def _is_secret_text(text: str) -> bool:
+    """Under any name. One pattern for all three would be fifty times slower on a long text."""
+    return bool("PRIVATE KEY-----" in text or _JWT.match(text) or _URL_WITH_PASSWORD.search(text))
 
 
 def _is_code(value: Json) -> bool:

@@ -89,26 +89,27 @@ def _moment(read: datetime.datetime, fraction: Decimal, kind: str) -> Moment:
 def columns(items: Iterable[Json], type: Any) -> Columns:
     """`type` is the `FieldType` of one item."""
     found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
-
-    def gather(value: Json, type: Any, names: tuple[str, ...]) -> None:
-        if isinstance(value, dict) and type.kind == "map":
-            for key in sorted(value):
-                found[(*names, KEYS)].append(key)
-                gather(value[key], type.element, (*names, VALUES))
-        elif isinstance(value, dict):
-            for name, child in value.items():
-                gather(child, type.child(name), (*names, name))
-        elif isinstance(value, list) and type.kind not in ("date", "datetime"):
-            found[(*names, LENGTH)].append(len(value))
-            for child in value:
-                gather(child, type.element, names)
-        elif value is not None:
-            found[names].append(meaning(value, type.kind))
-
     count = 0
     for count, item in enumerate(items, start=1):  # noqa: B007 - the count is wanted after the loop
-        gather(item, type, ())
+        _gather(found, item, type, ())
     return {ITEM_COUNT: [count]} | {_field(names): values for names, values in found.items()}
+
+
+def _gather(found: dict[tuple[str, ...], list[Any]], value: Json, type: Any, names: tuple[str, ...]) -> None:
+    """No closure, which would refer to itself and keep large values alive until the next garbage collection."""
+    if isinstance(value, dict) and type.kind == "map":
+        for key in sorted(value):
+            found[(*names, KEYS)].append(key)
+            _gather(found, value[key], type.element, (*names, VALUES))
+    elif isinstance(value, dict):
+        for name, child in value.items():
+            _gather(found, child, type.child(name), (*names, name))
+    elif isinstance(value, list) and type.kind not in ("date", "datetime"):
+        found[(*names, LENGTH)].append(len(value))
+        for child in value:
+            _gather(found, child, type.element, names)
+    elif value is not None:
+        found[names].append(meaning(value, type.kind))
 
 
 # A run keeps the columns of thousands of replies, which can share their fields.

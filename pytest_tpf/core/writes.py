@@ -11,7 +11,7 @@ from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.observation import Observation, Snapshot
 from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.subject import shared
-from pytest_tpf.contract.dependencies import Protocol, Write
+from pytest_tpf.contract.dependencies import Write
 from pytest_tpf.contract.jsonvalue import loads
 from pytest_tpf.core.behaviour import Sample
 from pytest_tpf.core.exploration import send_again
@@ -34,8 +34,7 @@ def is_watched(step: Endpoint) -> bool:
 
 
 def has_dependencies(step: Endpoint) -> bool:
-    calls = (call for recorded in step.run.log.of(step.label) for call in recorded.dependency_calls)
-    return is_watched(step) and any(call.protocol is not Protocol.STEP for call in calls)
+    return is_watched(step) and any(recorded.dependency_calls for recorded in step.run.log.of(step.label))
 
 
 @shared

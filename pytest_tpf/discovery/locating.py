@@ -124,7 +124,12 @@ class Locator:
         if not (own or self._may_hold_orchestrator(place.function)):
             return
         if witness:
-            self._witness = Witnessed(witness.server.url, tuple(witness.steps), witness.retry_limit)
+            self._witness = Witnessed(
+                witness.server.url,
+                tuple(witness.steps),
+                witness.retry_limit,
+                witness.has_default_read_timeout,
+            )
         settings = orchestrator_settings(self._settings, self.pipeline, has_witness=witness is not None)
         first = next(iter(self._inputs(step, settings, [])))
         costs = effects_of_a_run(

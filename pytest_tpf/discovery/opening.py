@@ -17,6 +17,7 @@ from pytest_tpf.discovery.zip_environment import (
     handler_choice,
     other_clients,
     quick_recovery,
+    sets_no_read_timeout,
 )
 from pytest_tpf.generate.rules import constrained
 from pytest_tpf.pipeline.model import Pipeline
@@ -141,6 +142,9 @@ class Opener:
             urls |= client_urls(artifact, steps, witness_url, others_url)
             started = as_started(artifact, _whole_environment(options))
             waits, witness.retry_limit = quick_recovery(started), started.retry_limit
+            witness.has_default_read_timeout = not options.containers.takes_zips and sets_no_read_timeout(
+                started
+            )
         return replace(options, environment={**urls, **options.environment, **waits}, calls_host=True)
 
 

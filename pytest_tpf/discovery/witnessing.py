@@ -33,6 +33,7 @@ class Witness:
         # In the pipeline's order: each step's routes, and what answers there.
         self.steps: dict[str, tuple[tuple[str, ...], Callable[[Request], Response]]] = {}
         self.retry_limit: int | None = None
+        self.has_default_read_timeout = False
 
     def _handle(self, request: Request) -> Response:
         name, slash, rest = request.path.lstrip("/").partition("/")

@@ -48,6 +48,15 @@ def quick_recovery(orchestrator: Packaged) -> dict[str, str]:
     }
 
 
+def sets_no_read_timeout(orchestrator: Packaged) -> bool:
+    """Under Quarkus's name or MicroProfile's, for any client or profile."""
+    configuration, anywhere = orchestrator.configuration, r"(?is).*read.?timeout.*"
+    variables = (f"{name}={value}" for name, value in configuration.environment.items())
+    return not (
+        configuration.gap or configuration.keys(anywhere) or any(re.match(anywhere, one) for one in variables)
+    )
+
+
 def client_urls(artifact: Artifact, steps: Iterable[str], base_url: str, others_url: str) -> dict[str, str]:
     """Points each of an orchestrator's REST clients at `base_url`/STEP, or at `others_url` if it is no step's."""
     names = {service_key(step): step for step in steps}

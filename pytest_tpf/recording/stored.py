@@ -6,7 +6,9 @@ import io
 import zlib
 from pathlib import Path
 
-from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts
+from simplejson import RawJSON
+
+from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts, show
 from pytest_tpf.errors import SetupError
 from pytest_tpf.recording.model import FORMAT, Recording
 from pytest_tpf.recording.types import types_in
@@ -38,7 +40,10 @@ def _json_of(recording: Recording) -> bytes:
             return text
         return f"{_MARK}{positions.setdefault(text, len(positions))}"
 
-    return dumps(mapped_texts(recording.model_dump(), short) | {"texts": list(positions)})
+    # One step at a time, since its copies take many times the room of its JSON.
+    steps = [RawJSON(show(mapped_texts(step.model_dump(), short))) for step in recording.behaviours]
+    rest = mapped_texts(recording.model_dump(exclude={"behaviours"}), short)
+    return dumps(rest | {"behaviours": steps, "texts": list(positions)})
 
 
 def _smaller(recording: Recording) -> Recording:

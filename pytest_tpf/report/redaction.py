@@ -69,7 +69,9 @@ class Redactor:
         # A lone surrogate, which JSON can spell, cannot be written to any file.
         data = text.encode(errors="backslashreplace")
         lowered = data.lower()
-        spans = [match.span() for echo in self._echoes for match in echo.finditer(data)]
+        # Compiling takes far longer than looking, and a run may have a new secret in each call.
+        likely = (re.compile(pattern) for literal, pattern in self._echoes if literal in data)
+        spans = [match.span() for echo in likely for match in echo.finditer(data)]
         spans += [match.span("secret") for pattern in _patterns() for match in pattern.finditer(lowered)]
         spans += _named_values(data)
         spans += self._cut_short(data) if self._whole else ()
@@ -152,13 +154,15 @@ def _parts(secret: str) -> Iterator[str]:
 
 
 @functools.lru_cache(maxsize=256)
-def _echoes(secret: str) -> list[re.Pattern[bytes]]:
+def _echoes(secret: str) -> list[tuple[bytes, bytes]]:
+    """For each form: some letters that every match holds, and its pattern."""
     plain = _any_spelling(secret)
     forms = _base64_forms(secret)
     # Only the first is long enough to tell, for a secret of a few characters.
     encoded = forms if len(secret) >= 2 * _SHORTEST_SECRET else forms[:1]
     patterns = [plain if is_distinctive(secret) else as_whole_word(plain), *map(_any_base64, encoded)]
-    return [re.compile(pattern.encode()) for pattern in patterns]
+    literals = (max(re.findall("[A-Za-z0-9]*", form), key=len) for form in (secret, *encoded))
+    return [(literal.encode(), pattern.encode()) for literal, pattern in zip(literals, patterns, strict=True)]
 
 
 def _base64_forms(secret: str) -> list[str]:

@@ -43,11 +43,15 @@ def _on_its_own_items(transact: Callable[[Any, list[Any]], None]) -> Callable[[A
 
 
 def main() -> None:
+    from moto import backends
     from moto.dynamodb.models import DynamoDBBackend
     from moto.server import ThreadedMotoServer
 
     backend: Any = DynamoDBBackend
     backend.transact_write_items = _on_its_own_items(backend.transact_write_items)
+    # It would list its own folder for each request.
+    modules = list(backends.list_of_moto_modules())
+    backends.list_of_moto_modules = lambda: modules
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()

@@ -107,8 +107,11 @@ class Target(ABC):
         Where the target `has_credentials`, an anonymous call goes without them.
         """
 
-    def fresh_instance(self) -> "Target":
-        """Another instance of this started function, as after a cold start: starting it sends it nothing."""
+    def fresh_instance(self, environment: Mapping[str, str] | None = None) -> "Target":
+        """Another instance of this started function, as after a cold start: starting it sends it nothing.
+
+        `environment` is added to that of a zip on the JDK.
+        """
         raise NotImplementedError
 
     def can_fail_on_cue(self, step: str) -> bool:

@@ -6,6 +6,7 @@ import tempfile
 import time
 import zipfile
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -107,7 +108,7 @@ class ZipTarget(_ContainerTarget):
         super().__init__(spec, options.containers.java_image, options)
         self._zip = options.folder / Path(spec).expanduser()
 
-    def fresh_instance(self) -> "ZipTarget":
+    def fresh_instance(self, environment: Mapping[str, str] | None = None) -> "ZipTarget":
         return ZipTarget(self.label, replace(self._options, events=self._form))
 
     def _run(self) -> int:

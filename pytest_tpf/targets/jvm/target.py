@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -59,6 +60,8 @@ class JvmTarget(InvokedTarget):
         self._artifact: Artifact | None = first._artifact if first else None
         self._task: Task | None = first._task if first else None
         self._environment = {**options.containers.environment, **options.environment}
+        # What only this instance is given.
+        self._own_variables: Mapping[str, str] = {}
         self._sandbox: Sandbox = first._sandbox if first else options.sandbox or Sandbox()
         self.confinement: Confinement = (
             first.confinement if first else self._sandbox.confine(self._environment)
@@ -95,8 +98,10 @@ class JvmTarget(InvokedTarget):
         self.launch()
         return super().start()
 
-    def fresh_instance(self) -> Target:
-        return JvmTarget(self._spec, replace(self._options, events=self._form), self)
+    def fresh_instance(self, environment: Mapping[str, str] | None = None) -> Target:
+        fresh = JvmTarget(self._spec, replace(self._options, events=self._form), self)
+        fresh._own_variables = environment or {}
+        return fresh
 
     def can_fail_on_cue(self, step: str) -> bool:
         return bool(self._artifact and self._artifact.resource_of(step)) and not self.bare_events
@@ -215,7 +220,9 @@ class JvmTarget(InvokedTarget):
             self._log = self._log or LogFile(tmp.with_suffix(".log"))
             started = time.monotonic()
             self._link = link = self._sandbox.link(self.confinement)
-            self._instance = instance = self._task.start(self._handler_class, tmp, self._log.path, link)
+            self._instance = instance = self._task.start(
+                self._handler_class, tmp, self._log.path, link, self._own_variables
+            )
         with link.recorder.during_call() as calls:
             cause = self._why_not_started(instance)
         if not cause:

@@ -85,9 +85,11 @@ class Task:
         """A folder that stands for an instance's /tmp."""
         return Path(tempfile.mkdtemp(dir=self._folder))
 
-    def start(self, handler_class: str, tmp: Path, log: Path, link: AgentLink) -> Instance:
+    def start(
+        self, handler_class: str, tmp: Path, log: Path, link: AgentLink, variables: Mapping[str, str]
+    ) -> Instance:
         command = partial(self._command, handler_class, tmp, link)
-        return Instance(command, self._variables(handler_class, link), self._root, log)
+        return Instance(command, {**self._variables(handler_class, link), **variables}, self._root, log)
 
     def remove(self) -> None:
         self._temporary.cleanup()

@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -92,7 +92,7 @@ class HandlerTarget(InvokedTarget):
                 raise timed_out from None
         return replace(response, log=log.text)
 
-    def fresh_instance(self) -> "HandlerTarget":
+    def fresh_instance(self, environment: Mapping[str, str] | None = None) -> "HandlerTarget":
         assert self._anew
         return HandlerTarget(
             self._anew(), self.label, replace(self._options, events=self._form), self._serve, self._prefix
