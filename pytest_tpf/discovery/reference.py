@@ -14,8 +14,8 @@ from pytest_tpf.targets.http.server import AsgiServer
 from pytest_tpf.targets.python.handler import HandlerTarget
 from pytest_tpf.targets.spec import TargetSpec
 
-# Between them they show nearly every requirement, in a first run of a few seconds.
-_FIRST_RUN_WIRES = (WireName.REST, WireName.ENVELOPE_PROTOBUF)
+# Between them they show nearly every requirement, in a first run of a few seconds. None stands for every step.
+_FIRST_RUN_STEPS = {WireName.REST: None, WireName.ENVELOPE_PROTOBUF: ["build-manifest"]}
 
 
 def load_reference(text: str) -> Any:
@@ -66,8 +66,8 @@ def reference_layouts(
     def native(handler: Any, name: str) -> Place:
         return place(handler, "bare", f"/2015-03-31/functions/{name}/invocations")
 
-    def layout(wire: WireName) -> Layout:
-        steps = reference.steps_on(wire)
+    def layout(wire: WireName, only: list[str] | None = None) -> Layout:
+        steps = only or reference.steps_on(wire)
         if wire is WireName.INVOKE:
             named = {step: native(reference.handler(wire, step), step) for step in steps}
             return Layout(named=named, wire=wire, partial=True)
@@ -98,8 +98,9 @@ def reference_layouts(
 
     if reference.sandbox_settings and not settings.dry_run:
         reference.connect(opener.listen_for(Settings.model_validate(reference.sandbox_settings)))
-    shows_all = reference.faults or settings.depth is not Depth.STANDARD
-    wires = [settings.wire] if settings.wire else reference.wires if shows_all else _FIRST_RUN_WIRES
-    layouts = [layout(WireName(wire)) for wire in wires]
+    if settings.wire or reference.faults or settings.depth is not Depth.STANDARD:
+        layouts = [layout(WireName(wire)) for wire in ([settings.wire] if settings.wire else reference.wires)]
+    else:
+        layouts = [layout(wire, steps) for wire, steps in _FIRST_RUN_STEPS.items()]
     layouts[0].named[PROBE] = native(reference.probe(), PROBE)
     return layouts

@@ -1,5 +1,8 @@
 """Every requirement can fail, and none does on the clean reference."""
 
+from contextlib import nullcontext
+from dataclasses import replace
+
 import pytest
 
 from pytest_tpf.contract.known_faults import KNOWN_FAULTS
@@ -7,7 +10,7 @@ from pytest_tpf.contract.shapes import WireName
 from pytest_tpf.fixtures.reference import FAULTS
 from pytest_tpf.fixtures.reference.faults import VARIATIONS
 from pytest_tpf.plugin.catalogue import catalogue
-from support.judging import broken, discovered, first_broken, having, judge, result_of
+from support.judging import ask, broken, discovered, first_broken, having, judge, result_of
 
 # The faults that lie between calls. Each must fail the verdict, but for one that stock TPF has too, and one that
 # only a declaration can settle.
@@ -54,7 +57,7 @@ def test_a_requirement_catches_its_fault_on_each_wire(fault):
 
 @pytest.mark.parametrize("depth", ["quick", "standard"])
 def test_the_clean_reference_passes_on_every_wire(depth, monkeypatch):
-    monkeypatch.setattr("pytest_tpf.discovery.reference._FIRST_RUN_WIRES", list(WireName))
+    monkeypatch.setattr("pytest_tpf.discovery.reference._FIRST_RUN_STEPS", dict.fromkeys(WireName))
     report = judge("reference", depth=depth)
     assert report.verdict == "pass"
     assert not having(report, "failed", "warned", "error")
@@ -129,3 +132,19 @@ def test_a_doubt_names_its_declaration_and_fails_once_that_is_made():
 
     assert "declare stateless = true" in result().findings[0].got
     assert (result(stateless=True).outcome, result(stateless=False).outcome) == ("failed", "passed")
+
+
+@pytest.mark.parametrize(("timeout", "variables"), [(30, ["QUARKUS_REST_CLIENT_READ_TIMEOUT"]), (10, [])])
+def test_a_default_read_timeout_is_shortened_only_if_it_would_end_the_wait_in_time(
+    monkeypatch, timeout, variables
+):
+    given = []
+    monkeypatch.setattr(
+        "pytest_tpf.suites.test_orchestration.another_instance",
+        lambda step, own: given.extend(own) or nullcontext(step),
+    )
+    with discovered("reference", wire="rest", timeout=timeout) as deployment:
+        step = deployment.orchestrator
+        step.witness, step.timeout = replace(step.witness, has_default_read_timeout=True), timeout
+        assert ask("orchestration.stalled_step", step).outcome == "passed"
+    assert given == variables
