@@ -38,6 +38,8 @@ _JVM_OPTIONS = (
     "-Duser.language=en",
     "-Duser.country=US",
 )
+# Stack traces are read in Java's own form. The switch has had both names.
+_TEXT_LOGS = {"QUARKUS_LOG_CONSOLE_JSON_ENABLED": "false", "QUARKUS_LOG_CONSOLE_JSON": "false"}
 _COLLECTOR = re.compile(r"-XX:\+Use(Serial|Parallel|G1|Z|Shenandoah|Epsilon)GC")
 # A word of JAVA_TOOL_OPTIONS, as the JVM reads it: quotes hold spaces, and a backslash is itself.
 _OPTION = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
@@ -143,6 +145,7 @@ class Task:
             "CBOR_ENABLED": "false",
             # Not for the others, since its port would show in the URLs that they sign.
             **({"AWS_ENDPOINT_URL": link.aws_url()} if any(self._root.glob("lib/*aws-crt*")) else {}),
+            **(_TEXT_LOGS if any(self._root.glob("lib/*quarkus-logging-json*")) else {}),
             **self._properties_with_moved_paths(),
             **given,
             # Last, since what a deployment sets here would open ports on this machine, and the same ones twice.

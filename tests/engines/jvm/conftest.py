@@ -56,13 +56,13 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def labels(tmp_path_factory):
-    """./stream, built by Maven with the POM of ./function."""
+    """./stream, built by Maven with the POM of ./function. It is set to log in JSON."""
     folder = tmp_path_factory.mktemp("built") / "labels"
     sources = shutil.copytree(HERE / "stream", folder / "src/main/java/org/example/labels")
     (sources / "pipeline.yaml").rename(folder / "pipeline.yaml")
     (folder / "src/main/resources").mkdir()
     shutil.copy(HERE / "function/pom.xml", folder)
-    return built(folder)
+    return built(folder, "-Pjson-logs")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,12 @@ def test_it_has_the_options_and_variables_of_lambdas_runtime(function):
     assert ask(function, "Jvm.variable", "AWS_EXECUTION_ENV").startswith("AWS_Lambda_java")
     assert ask(function, "Jvm.variable", "AWS_LAMBDA_INITIALIZATION_TYPE") == "on-demand"
     assert ask(function, "Jvm.variable", "_HANDLER").endswith("QuarkusStreamHandler::handleRequest")
+
+
+def test_only_the_new_instance_gets_its_own_variables(function):
+    with closing(function.fresh_instance({"OWN": "1"})) as other:
+        other.start()
+        assert ask(other, "Jvm.variable", "OWN") == "1" != ask(function, "Jvm.variable", "OWN")
 
 
 def test_java_tool_options_overrule_the_runtimes(plain_zip):

@@ -50,6 +50,15 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>json-logs</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.quarkus</groupId>
+          <artifactId>quarkus-logging-json</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 
   <build>
