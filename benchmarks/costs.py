@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.measuring import Cost, passing, run, server
 from pytest_tpf.fixtures.reference import Reference
 from pytest_tpf.report.stored import read_report
+from tests.support.calls import free_port
 
 Row = tuple[str, str, str, str, str]
 
@@ -32,18 +33,19 @@ def waiting() -> Iterator[Row]:
     with server("reference", _DELAY) as target:
         alone = [f"--tpf-target={step}={target.url}" for step in Reference().steps]
         whole = [*alone, f"--tpf-target=orchestrator={target.url}"]
-        for depth, most in (("standard", "800"), ("quick", "200")):
+        for depth, most in (("standard", "1,200"), ("quick", "200")):
             for name, targets in (("four steps", alone), ("four steps and the orchestrator", whole)):
-                passing(*targets, _PIPELINE, f"--tpf-depth={depth}")
+                report = ["--tpf-report=tpf"] * (depth == "standard")
+                passing(*targets, _PIPELINE, f"--tpf-depth={depth}", *report)
                 counts = target.counts()
                 yield f"Calls: {name}, `{depth}`", f"{counts['calls']:,}", "", "", most
                 if depth == "standard":
                     serial = counts["calls"] * _DELAY
-                    yield _row(f"Waiting: {name}", counts["seconds"], serial, "{:.1f} s", "0.2")
+                    yield row(f"Waiting: {name}", counts["seconds"], serial, "{:.1f} s", "0.2")
         yield "Calls in flight", str(counts["in_flight"]), "", "", "8"
 
 
-def _row(name: str, ours: float, baseline: float, form: str, goal: str) -> Row:
+def row(name: str, ours: float, baseline: float, form: str, goal: str) -> Row:
     ratio = ours / baseline
     return name, form.format(ours), form.format(baseline), f"{ratio:.{2 if ratio < 2 else 1}f}", goal
 
@@ -121,9 +123,37 @@ def scaling() -> Iterator[Row]:
             "`deep` against `standard`": lambda: (cost(3, option="--tpf-depth=deep"), cost(3)),
         }
         for name, measure in pairs.items():
-            large, base = measure()
-            yield _row(f"{name}: CPU", large.cpu_seconds - start, base.cpu_seconds - start, "{:.1f} s", "11")
-            yield _row(f"{name}: memory", large.megabytes, base.megabytes, "{:.0f} MB", "300 MB")
+            yield from growth(name, *measure(), start)
+
+
+def growth(name: str, large: Cost, base: Cost, start: float = 0) -> Iterator[Row]:
+    yield row(f"{name}: CPU", large.cpu_seconds - start, base.cpu_seconds - start, "{:.1f} s", "11")
+    yield row(f"{name}: memory", large.megabytes, base.megabytes, "{:.0f} MB", "300 MB")
+
+
+def dependency_calls() -> Iterator[Row]:
+    """An echoing step that reads from a stubbed service."""
+
+    def cost(calls: int) -> Cost:
+        port = free_port()
+        with server(f"reading:{port}:{calls}") as target, tempfile.TemporaryDirectory() as temporary:
+            (settings := Path(temporary, "settings.toml")).write_text(
+                f'[dependencies.rates]\nlisten = "127.0.0.1:{port}"\n'
+                'replies = [{ request = "GET /rates/*", body = {} }]'
+            )
+            options = (_chain(settings.parent, 1, 6), f"--tpf-settings={settings}", "--tpf-report=tpf")
+            return passing(f"--tpf-target={target.url}", *options)
+
+    yield from growth("30 dependency calls for each call against 3", cost(30), cost(3))
+
+
+def reference() -> Iterator[Row]:
+    seconds = statistics.median(passing("--tpf-target=reference").seconds for _ in range(_REPEATS))
+    yield row("`pytest --tpf-target=reference`", seconds, _seconds_to_import_pytest(), "{:.1f} s", "10 s")
+
+
+def _seconds_to_import_pytest() -> float:
+    return statistics.median(run("python", "-c", "import pytest").seconds for _ in range(_REPEATS))
 
 
 def commands() -> Iterator[Row]:
@@ -133,7 +163,7 @@ def commands() -> Iterator[Row]:
         judged = (f"--tpf-target={target.url}", _chain(folder, steps=10, fields=6))
         recorded = passing(*judged, f"--tpf-report={folder / 'old'}")
         compared = passing(*judged, f"--tpf-report={folder / 'new'}", f"--tpf-against={folder / 'old'}")
-        yield _row("`--tpf-against`: CPU", compared.cpu_seconds, recorded.cpu_seconds, "{:.1f} s", "")
+        yield row("`--tpf-against`: CPU", compared.cpu_seconds, recorded.cpu_seconds, "{:.1f} s", "")
         results = read_report(folder / "old").results
         case = next(call.id for result in results for finding in result.findings for call in finding.calls)
         (package := folder / "src/main/java/org/example").mkdir(parents=True)
@@ -146,14 +176,14 @@ def commands() -> Iterator[Row]:
             "list": [],
             "replay": [folder / "old", case, f"--target={target.url}"],
         }
-        baseline = statistics.median(run("python", "-c", "import pytest").seconds for _ in range(_REPEATS))
+        baseline = _seconds_to_import_pytest()
         for name, given in arguments.items():
             costs = [run("pytest-tpf", name, *given) for _ in range(_REPEATS)]
             # The finding happens again, for which `replay` exits with 1.
             if costs[0].exit_code != (name == "replay"):
                 raise SystemExit(costs[0].output)
             seconds = statistics.median(cost.seconds for cost in costs)
-            yield _row(
+            yield row(
                 f"`pytest-tpf {name}`", seconds, baseline, "{:.2f} s", "" if name == "replay" else "0.5 s"
             )
 
@@ -176,5 +206,7 @@ FIGURES = {
     "cpu": cpu_for_each_call,
     "start": start_without_a_target,
     "scaling": scaling,
+    "dependencies": dependency_calls,
     "commands": commands,
+    "reference": reference,
 }

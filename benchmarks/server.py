@@ -8,6 +8,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import httpx
 import uvicorn
 
 from pytest_tpf.fixtures.reference import Reference
@@ -37,6 +38,21 @@ async def copying_step(scope: Any, receive: Any, send: Any) -> None:
     if is_object and not is_late:
         return await _reply(send, 200, body)
     return await _reply(send, 504 if is_late else 400, b"refused", b"text/plain")
+
+
+def reading_step(port: int, calls: int) -> App:
+    """`copying_step`, which first reads from a service that many times."""
+    client = httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=1, trust_env=False)
+
+    async def step(scope: Any, receive: Any, send: Any) -> None:
+        try:
+            for number in range(calls if scope["method"] == "POST" else 0):
+                (await client.get(f"/rates/{number}")).raise_for_status()
+        except httpx.HTTPError:
+            return await _reply(send, 503, b"no rates", b"text/plain")
+        return await copying_step(scope, receive, send)
+
+    return step
 
 
 class Meter:
@@ -79,7 +95,14 @@ class Meter:
 
 
 def main(kind: str, delay: str) -> None:
-    app = copying_step if kind == "copy" else Reference(kind.partition(":")[2] or None).asgi()
+    app: App
+    match kind.split(":"):
+        case ["copy"]:
+            app = copying_step
+        case ["reading", port, calls]:
+            app = reading_step(int(port), int(calls))
+        case _:
+            app = Reference(kind.partition(":")[2] or None).asgi()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)

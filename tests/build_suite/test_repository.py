@@ -7,11 +7,13 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from pytest_tpf.build.artifact import read_artifact
 from pytest_tpf.calls.run import Run
 from pytest_tpf.cli import main
 from pytest_tpf.discovery.opening import Opener
 from pytest_tpf.discovery.repository import BuiltRepository
 from pytest_tpf.discovery.targets import Targets
+from pytest_tpf.discovery.zip_environment import as_started, sets_no_read_timeout
 from pytest_tpf.errors import SetupError
 from pytest_tpf.fixtures.reference import Reference
 from pytest_tpf.settings import Settings
@@ -218,6 +220,22 @@ def test_the_orchestrator_is_wired_for_the_run_and_build_judges_it_as_it_is(
         build = deployment.others["build"]
         assert "120 s" in ask("build.lambda_timeout", build).findings[0].expected
         assert ask("build.step_urls", build).outcome == "unverified"
+
+
+@pytest.mark.parametrize(
+    ("entries", "environment", "is_default"),
+    [
+        ({"application.properties": "quarkus.rest-client.connect-timeout=1"}, {}, True),
+        ({"application.properties": "%prod.quarkus.rest-client.read-timeout=600000"}, {}, False),
+        ({"application.properties": "process-a/mp-rest/readTimeout=600000"}, {}, False),
+        ({"application.yaml": ""}, {}, False),
+        ({}, {"QUARKUS_REST_CLIENT_READ_TIMEOUT": "600000"}, False),
+        ({}, {"JAVA_TOOL_OPTIONS": "-Dquarkus.rest-client.read-timeout=600000"}, False),
+    ],
+)
+def test_a_read_timeout_that_may_be_the_teams_is_never_shortened(module, entries, environment, is_default):
+    artifact = read_artifact(module("orchestrator-svc", entries=entries), "function.zip")
+    assert sets_no_read_timeout(as_started(artifact, environment)) is is_default
 
 
 # With a URL in its environment, a step can reach something real.
