@@ -1,4 +1,4 @@
-"""The probe's protocol (docs/probe-protocol.md): cases go in, and what the bridge did with each comes out."""
+"""The probe's protocol (docs/probe.md): cases go in, and what the bridge did with each comes out."""
 
 import base64
 from collections.abc import Iterable
