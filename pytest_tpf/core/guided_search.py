@@ -48,7 +48,7 @@ class Entry:
     times_varied: int = 0
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
     parent: Entry
     changes: list[Change]
 
@@ -86,7 +86,7 @@ class GuidedSearch:
         self._ever_with: dict[Hashable, Path] = {}
         self._always_with: dict[Hashable, Path] = {}
         self._sent: dict[bytes, Entry] = {}
-        self._trials: deque[Trial] = deque()
+        self._candidates: deque[Candidate] = deque()
         self._swept: set[Field] = set()
         # The texts that a field was served with, to no effect so far.
         self._inert: dict[Field, list[str]] = defaultdict(list)
@@ -108,8 +108,8 @@ class GuidedSearch:
         ):
             if self._gaps:
                 self._narrow([self._gaps.popleft() for _ in range(min(len(self._gaps), room, _PARENTS))])
-            elif self._trials:
-                self._try([self._trials.popleft() for _ in range(min(len(self._trials), room))])
+            elif self._candidates:
+                self._try([self._candidates.popleft() for _ in range(min(len(self._candidates), room))])
             elif self._to_deepen:
                 self._deepen(self._to_deepen.popleft(), with_texts=True)
             else:
@@ -120,7 +120,7 @@ class GuidedSearch:
         patience = max(len(self._hits), _LEAST_PATIENCE) * self._model.step.by_depth(1, 1, 10)
         patience *= _FOR_CHANGED_CODE if self._model.space.dictionary.has_changed else 1
         is_growing = self._is_guided and bool(self._corpus) and self._varied_in_vain < patience
-        return bool(self._gaps or self._trials or self._to_deepen) or is_growing
+        return bool(self._gaps or self._candidates or self._to_deepen) or is_growing
 
     def _send(self, payloads: list[Json]) -> list[Entry | None]:
         """One that was sent before is not sent again, but counts, so that the search ends."""
@@ -170,8 +170,11 @@ class GuidedSearch:
             places = [one for one in self._first_places(entry) if one.domain.field not in self._swept]
             places *= entry.is_served
             self._swept |= {one.domain.field for one in places}
-            self._trials += interleaved(
-                [Trial(entry, [(place, value)]) for value in self._mutator.sweep(place, not self._is_guided)]
+            self._candidates += interleaved(
+                [
+                    Candidate(entry, [(place, value)])
+                    for value in self._mutator.sweep(place, not self._is_guided)
+                ]
                 for place in places
             )
 
@@ -192,12 +195,12 @@ class GuidedSearch:
                     for place in places
                 )
                 changes += islice(interleaved(texts), _MOST_RETRIED)
-        self._trials += (Trial(entry, [change]) for change in changes)
+        self._candidates += (Candidate(entry, [change]) for change in changes)
 
-    def _try(self, trials: list[Trial]) -> None:
-        self._calls += not trials
-        entries = self._send([changed(parent.payload, changes) for parent, changes in trials])
-        for (parent, changes), entry in zip(trials, entries, strict=True):
+    def _try(self, candidates: list[Candidate]) -> None:
+        self._calls += not candidates
+        entries = self._send([changed(parent.payload, changes) for parent, changes in candidates])
+        for (parent, changes), entry in zip(candidates, entries, strict=True):
             if entry and len(changes) == 1 and (value := changes[0][1]) is not None:
                 if isinstance(value, str) and parent.is_served:
                     self._learn_text(changes[0][0].domain.field, value, parent, entry)
@@ -222,7 +225,7 @@ class GuidedSearch:
                 Gap(place, was, now, parent, entry) if was < now else Gap(place, now, was, entry, parent)
             )
 
-    def _variations(self, count: int) -> list[Trial]:
+    def _variations(self, count: int) -> list[Candidate]:
         self._varied_in_vain += count
         parents = self._parents()
         if parents[-1].is_served and self._changed & parents[-1].path:
@@ -230,7 +233,7 @@ class GuidedSearch:
         places = [list(self._mutator.places(one.payload)) for one in parents]
         strategy = self._mutator.variations([one.payload for one in parents], places)
         return [
-            Trial(parents[index], [(places[index][at], value) for at, value in changes])
+            Candidate(parents[index], [(places[index][at], value) for at, value in changes])
             for index, changes in self._model.draw(strategy, f"guided {self._calls}", count)
         ]
 
