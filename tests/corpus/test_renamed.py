@@ -11,6 +11,8 @@ from benchmarks.corpus.judging import judge_variant, verdict_of
 from benchmarks.corpus.kit import Request, items_of
 from benchmarks.corpus.renaming import Renamed
 
+pytestmark = pytest.mark.sweep
+
 ENTRIES = {entry.name: entry for entry in entries()}
 
 

@@ -11,6 +11,8 @@ from benchmarks.corpus.kit import PLAIN
 from benchmarks.mutations.judging import compare_releases
 from support.judging import having
 
+pytestmark = pytest.mark.sweep
+
 ENTRIES = {entry.name: entry for entry in entries()}
 
 

@@ -9,6 +9,8 @@ import simplejson
 from benchmarks.corpus.kit import check_headers, header, items_of, locked, require
 from support.projects import one_step
 
+pytestmark = pytest.mark.sweep
+
 LINE = "sku:string quantity:int32"
 STATE = {"state.no_memory", "state.no_leaks"}
 RETRY = {"idempotency.retry", "idempotency.acts_once"}

@@ -8,6 +8,8 @@ from benchmarks.corpus.wholesale.steps import PIPELINE
 from benchmarks.mutations.judging import compare_releases
 from support.judging import having
 
+pytestmark = pytest.mark.sweep
+
 VARIANTS = {variant.name: variant for variant in CORRECT}
 # Replies cannot show whether a swap, a cleared flag or a memory is meant, so the team may be asked to declare it.
 MAY_WARN = {

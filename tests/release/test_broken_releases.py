@@ -20,6 +20,8 @@ from pytest_tpf.pipeline.types import PayloadType
 from support.projects import Release, Step, one_step
 from support.quotes import HUNDREDFOLD, ORDER, PLAIN, QUOTE, UNIT_PRICE, quote, quoting
 
+pytestmark = pytest.mark.sweep
+
 both_ways = pytest.mark.parametrize("how", ["live", "recorded"])
 NOW = int(time.time())
 HOUR, DAY = 3600, 86400

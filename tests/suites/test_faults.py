@@ -38,6 +38,7 @@ def test_every_requirement_has_a_fault():
     assert {fault.breaks for fault in FAULTS.values()} == set(catalogue())
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
 def test_a_requirement_catches_its_fault_on_each_wire(fault):
     for wire in fault.wires:
@@ -55,6 +56,7 @@ def test_a_requirement_catches_its_fault_on_each_wire(fault):
             assert {finding.known_fault for finding in result.findings} == {fault.known}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("depth", ["quick", "standard"])
 def test_the_clean_reference_passes_on_every_wire(depth, monkeypatch):
     monkeypatch.setattr("pytest_tpf.discovery.reference._FIRST_RUN_STEPS", dict.fromkeys(WireName))

@@ -77,6 +77,7 @@ def test_the_platforms_refusal_is_never_the_apps(refusal):
         assert result_of(report, requirement, "issue-invoice").outcome in ("error", "unverified")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("afterwards", "blamed"),
     [
