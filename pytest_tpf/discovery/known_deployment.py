@@ -1,6 +1,6 @@
 """Opens a deployment whose steps are known already: the release before, or where a finding is replayed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -82,6 +82,11 @@ class KnownDeployment:
 
     def place_of(self, step: str, wire: WireName) -> Place | None:
         return self._layout(wire).place_of(step)
+
+    def launch(self, steps: Iterable[tuple[str, WireName]]) -> None:
+        """Starts the functions of these steps side by side."""
+        functions = {place.function for step, wire in steps if (place := self.place_of(step, wire))}
+        self._run.pool.map(lambda function: function.target.launch(), functions)
 
     def ready_place(self, step: str, wire: WireName) -> Place | None:
         place = self.place_of(step, wire)

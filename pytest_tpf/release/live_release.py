@@ -31,6 +31,9 @@ _MAY_BE_PRODUCTION = "The old release may be production."
 def find_live(deployment: Deployment, old: KnownDeployment, run: Run) -> Found:
     found: Found = {}
     outputs = Outputs()
+    old.launch(
+        (one.name, one.wire) for one in deployment.endpoints if not _why_not_to_call(one, deployment, old)
+    )
     for step in deployment.endpoints:
         if reason := _why_not_to_call(step, deployment, old):
             found[step] = uncompared(step, reason)
