@@ -30,4 +30,5 @@ STEPS = (
     Step("quote-parcel", "Shipping"),
     Step("assess-claim", "Claims"),
     Step("pay-timesheet", "Payroll", has_data=True),
+    Step("bill-usage", "Billing", has_data=True),
 )

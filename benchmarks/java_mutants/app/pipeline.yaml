@@ -87,6 +87,29 @@ messages:
       - {number: 4, name: expensesCents, type: int64}
       - {number: 5, name: taxCents, type: int64}
       - {number: 6, name: notes, type: string, repeated: true}
+  Reading:
+    fields:
+      - {number: 1, name: takenOn, type: date}
+      - {number: 2, name: day, type: int32}
+      - {number: 3, name: night, type: int32}
+      - {number: 4, name: estimated, type: bool}
+  Usage:
+    fields:
+      - {number: 1, name: supplyPoint, type: string}
+      - {number: 2, name: opening, type: Reading}
+      - {number: 3, name: closing, type: Reading}
+      - {number: 4, name: payment, type: string}
+      - {number: 5, name: exportedKwh, type: int32}
+      - {number: 6, name: broughtForward, type: decimal}
+      - {number: 7, name: paperless, type: bool}
+  Bill:
+    fields:
+      - {number: 1, name: supplyPoint, type: string}
+      - {number: 2, name: kwh, type: int32}
+      - {number: 3, name: net, type: decimal}
+      - {number: 4, name: vat, type: decimal}
+      - {number: 5, name: due, type: decimal}
+      - {number: 6, name: action, type: string}
 steps:
   - name: Price Order
     cardinality: ONE_TO_ONE
@@ -104,3 +127,7 @@ steps:
     cardinality: ONE_TO_ONE
     inputTypeName: Timesheet
     outputTypeName: Payslip
+  - name: Bill Usage
+    cardinality: ONE_TO_ONE
+    inputTypeName: Usage
+    outputTypeName: Bill

@@ -22,3 +22,17 @@ insert into employees values
   ('E10412', 1725, 38, 'operator', false),
   ('E20051', 1390, 16, 'apprentice', false),
   ('E30009', 4150, 40, 'manager', false);
+
+create table tariffs (code text primary key, day_rate numeric, night_rate numeric, standing_charge numeric);
+insert into tariffs values
+  ('STANDARD', 0.2450, null, 0.5380),
+  ('ECONOMY7', 0.2985, 0.1320, 0.5410),
+  ('TRADE', 0.2275, null, 0.8900);
+
+create table supplies (point_no text primary key, tariff text references tariffs, category text, yearly_kwh int, solar_kw int, disconnected boolean);
+insert into supplies values
+  ('SP10448201', 'STANDARD', 'domestic', 2900, 0, false),
+  ('SP10517736', 'ECONOMY7', 'domestic', 5200, 4, false),
+  ('SP10930054', 'STANDARD', 'domestic', 3100, 0, true),
+  ('SP20061189', 'STANDARD', 'assisted', 2400, 0, false),
+  ('SP70002315', 'TRADE', 'business', 26000, 10, false);
