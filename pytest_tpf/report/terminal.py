@@ -52,7 +52,7 @@ _ROW = 108
 _LONG_ROW = 400
 _LOG_LINES = 12
 _MOST_UNREACHED = 8
-_FOR_A_COMMAND = "a long curl line, which report.html and pytest -v show"
+_FOR_A_COMMAND = "the command is long: run with -v, or see report.html"
 
 
 def summary_lines(report: Report, brief: bool = False) -> list[Line]:
@@ -264,7 +264,7 @@ def _repeat(finding: Finding, with_logs: bool, brief: bool = False) -> Iterator[
         for index, line in enumerate(visible_lines(logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {cut(line, 200)}", "dim")
     if exchange and exchange.again:
-        is_long = brief and len(exchange.again) > _ROW and exchange.again.startswith("curl")
+        is_long = brief and len(exchange.again) > _ROW and not exchange.again.startswith("pytest-tpf replay")
         command = inert_command(exchange.replay or _FOR_A_COMMAND if is_long else exchange.again)
         yield Line(_label("reproduce") + command, "dim")
 

@@ -97,11 +97,12 @@ def test_k10_is_tpfs_own_once_the_exception_shows_a_refusal(is_refusal, blame):
     assert blame in shown(report(result("warned", findings=[hidden])), brief=False)
 
 
+@pytest.mark.parametrize("start", ["curl", "printf %s AAAA | base64 -d | curl"])
 @pytest.mark.parametrize(
-    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "a long curl line, which")]
+    ("replay", "short"), [("pytest-tpf replay tpf a/1",) * 2, ("", "the command is long: run with -v")]
 )
-def test_a_long_curl_line_is_left_to_the_page_and_the_whole_summary(replay, short):
-    curl = f"curl {'x' * 200}"
+def test_a_long_curl_line_is_left_to_the_page_and_the_whole_summary(replay, short, start):
+    curl = f"{start} {'x' * 200}"
     exchange = Exchange(request="", reply="", again=curl, replay=replay)
     run = report(result("failed", findings=[finding(exchange=exchange)]))
     assert f"reproduce  {short}" in shown(run)
