@@ -66,7 +66,8 @@ def test_links(step: Endpoint) -> str:
 
     Why: Each step works alone, and the pipeline stops between them: for every item, or for one kind in silence.
 
-    Fix: Make the two steps agree on the field that the finding names: its form, its range, and when it is null.
+    Fix: If the finding or the log names a missing table, row or service, provide it. Otherwise make the two steps agree
+    on the field's format, its range, and when it is null.
     """
     step.needs_accepted_call()
     if not any(before.discovered.reply for before in producers_of(step)):

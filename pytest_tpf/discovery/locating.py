@@ -26,6 +26,7 @@ from pytest_tpf.discovery.orchestrator import (
     inherited_unique_fields,
     orchestrator_settings,
 )
+from pytest_tpf.discovery.refusal_diagnosis import blame_queued_steps
 from pytest_tpf.discovery.search import Search, is_web_page
 from pytest_tpf.discovery.unique_fields import make_repeatable
 from pytest_tpf.discovery.witnessing import Witness
@@ -173,6 +174,8 @@ class Locator:
                 endpoint = search.run(self._inputs(step, settings, search.answers))
             if search.answers:
                 self._last_answers[step.name] = search.answers[-1]
+            if endpoint and endpoint.is_orchestrator:
+                blame_queued_steps(endpoint, search.answers, self.pipeline)
             if endpoint is None and expected:
                 self._note_absence(step, search.answers)
             elif endpoint and endpoint.discovered.reply:

@@ -9,6 +9,7 @@ from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.calls.reply import summary
 from pytest_tpf.contract.edits import Malform
 from pytest_tpf.contract.shapes import PROTOBUF_WIRES, Shape, WireName
+from pytest_tpf.pipeline.model import QUEUED_KINDS, Pipeline
 from pytest_tpf.report.redaction import clip
 from pytest_tpf.sandbox.needs import lacks
 
@@ -74,6 +75,21 @@ def explain_refusals(answers: list[Reply], to_real_inputs: list[Reply]) -> Endpo
             reply, own, len({answer.endpoint.wire for answer in answers}) > 1
         )
     return step
+
+
+def blame_queued_steps(orchestrator: Endpoint, answers: list[Reply], pipeline: Pipeline) -> None:
+    """No run gets past a command or await step, so no other cause of a crash is guessed at."""
+    queued = [f"the {step.kind} step {step.name}" for step in pipeline.steps if step.kind in QUEUED_KINDS]
+    crash = next((reply for reply in answers if reply.crashed), None)
+    if not (queued and crash) or orchestrator.discovered.reply:
+        return
+    finding = crash.finding("a result")
+    exchange = finding.exchange and finding.exchange.model_copy(update={"logs": ""})
+    orchestrator.discovered.obstacle = CannotJudge(
+        f"every run of the orchestrator fails, since TPF cannot run {' or '.join(queued)} on Lambda. "
+        "See build.step_kinds.",
+        finding.model_copy(update={"exchange": exchange}),
+    )
 
 
 def _without_misread_envelopes(answers: list[Reply]) -> list[Reply]:

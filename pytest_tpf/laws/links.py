@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pytest_tpf.calls.call import Call
+from pytest_tpf.calls.dependencies import own_calls
 from pytest_tpf.calls.endpoint import Endpoint, Reply
 from pytest_tpf.calls.observation import Observation, Snapshot
 from pytest_tpf.calls.outcomes import Unverified
@@ -20,6 +21,7 @@ from pytest_tpf.core.minimise import departures, minimise
 from pytest_tpf.core.step_chain import ChainRun, run_chain
 from pytest_tpf.pipeline.links import feeds
 from pytest_tpf.protocol.known_fault_matchers import cause_lost
+from pytest_tpf.sandbox.needs import lacks
 
 _CALLS_TO_BLAME = 16
 
@@ -51,7 +53,13 @@ def _broken_links(step: Endpoint) -> Iterator[Violation]:
             if field not in blamed and _is_fault(step, link, field, is_crash):
                 blamed.add(field)
                 cause = f", for its {shown(reply.input, [field])}" if field else ""
-                yield Violation(reply, expected, f"{reply.text[:160]}{cause}", [source])
+                yield Violation(reply, expected, f"{reply.text[:160]}{cause}", [source], _missing_data(reply))
+
+
+def _missing_data(reply: Reply) -> str:
+    """The likelier cause, where the step failed right after a dependency lacked what it asked for."""
+    missed = [call for call in own_calls(reply.recorded)[-1:] if call.missing or call.found_nothing]
+    return f"missing test data or a missing stub: it {reply.endpoint.masked(lacks(missed))}" if missed else ""
 
 
 def _field_to_blame(step: Endpoint, reply: Reply) -> Field | None:

@@ -129,7 +129,13 @@ def _brief_lines(report: Report) -> Iterator[Line]:
     for problem in warned:
         if not problem.fault or (report.strict and not problem.is_tpfs_own):
             yield from _block(problem, places, explained, brief=True)
-    yield from _errors(results, places, brief=True)
+    blocked = [result for result in results if _is_told_in_needs(result, report)]
+    yield from _errors(
+        (result for result in results if not _is_told_in_needs(result, report)), places, brief=True
+    )
+    if blocked:
+        yield Line(f"ERROR {places.checks(blocked)}", "red")
+        yield from [Line("  Not judged: see what is MISSING from the sandbox, below."), BLANK]
     for problem in failed:
         if not problem.is_tpfs_own:
             yield from _block(problem, places, explained, brief=True)
@@ -139,6 +145,12 @@ def _brief_lines(report: Report) -> Iterator[Line]:
         yield from _known_warnings(report)
     if unseen := not_seen(report):
         yield from paragraph(f"Not seen: {unseen}.")
+
+
+def _is_told_in_needs(result: Result, report: Report) -> bool:
+    """Whether it is an error that only repeats what the sandbox lacks."""
+    lacks = report.needs.steps.values() if report.needs and result.outcome is Outcome.ERROR else ()
+    return any(result.message.endswith(f" {one}.") for lack in lacks for one in (lack, *lack.split("; ")))
 
 
 def _known_warnings(report: Report) -> list[Line]:

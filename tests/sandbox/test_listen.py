@@ -11,9 +11,10 @@ from pytest_tpf.calls.outcomes import CannotJudge
 from pytest_tpf.contract.messages import JSON, Response
 from pytest_tpf.report.markdown import render_markdown
 from pytest_tpf.report.page import render_page
+from pytest_tpf.report.terminal import summary_lines
 from pytest_tpf.targets.http.server import LoopbackServer
 from support.calls import free_port
-from support.judging import discovered, having, judge, judge_deployment
+from support.judging import discovered, having, judge, judge_deployment, result_of
 
 PIPELINE = """
 version: 2
@@ -71,6 +72,46 @@ def test_a_missing_stub_is_no_refusal_and_the_report_names_it_as_text(tmp_path):
     assert 'Under [dependencies."<i>store"]' in report.needs.remedies
     assert "<i>" not in render_page(report)
     assert "\n      # Under [dependencies." in render_markdown(report)
+
+
+def test_a_missing_stub_is_said_once(tmp_path):
+    with deployed(tmp_path, lambda text: ["/needed"], needed=["/needed"]) as deployment:
+        report = judge_deployment(deployment, "shapes.*,pipeline.*")
+    said = "\n".join(line.text for line in summary_lines(report, brief=True))
+    assert having(report, "error")
+    assert (said.count("has no stub for it"), said.count("ERROR"), "FAILED" in said) == (1, 1, False)
+
+
+@pytest.mark.parametrize(("always_asks", "outcome"), [(False, "error"), (True, "failed")])
+def test_a_missing_stub_is_not_told_as_two_steps_that_disagree(tmp_path, always_asks, outcome):
+    port = free_port()
+
+    def steps(request):
+        if request.method != "POST" or not request.body.startswith(b'{"text"'):
+            return Response(400 if request.body else 200)
+        if request.path == "/write":
+            return Response(200, (("content-type", JSON),), b'{"text": "written"}')
+        is_real = b"written" in request.body
+        if is_real or always_asks:
+            client.get(f"http://127.0.0.1:{port}/prices")
+        return Response(500 if is_real else 200, (("content-type", JSON),), request.body)
+
+    first = "  - {name: Write Note, cardinality: ONE_TO_ONE, inputTypeName: Note, outputTypeName: Note}\n"
+    (tmp_path / "pipeline.yaml").write_text(PIPELINE.replace("steps:\n", f"steps:\n{first}"))
+    (tmp_path / "note.json").write_text('{"text": "own"}')
+    settings = {
+        "dependencies": {"prices": {"listen": f"127.0.0.1:{port}"}},
+        "steps": {
+            "write-note": {"path": "/write"},
+            "echo-note": {"path": "/echo", "input": tmp_path / "note.json"},
+            "orchestrator": {"skip": True},
+        },
+    }
+    with httpx.Client(trust_env=False) as client, LoopbackServer(steps) as server:
+        report = judge(server.url, "pipeline.links<echo*", tmp_path, wire="rest", depth="quick", **settings)
+    result = result_of(report, "pipeline.links", "echo-note")
+    assert result.outcome == outcome
+    assert "GET /prices to prices, which has no stub" in (result.message or result.findings[0].got)
 
 
 def test_what_a_step_does_without_hides_none_of_its_refusals(tmp_path):

@@ -1,9 +1,13 @@
 """Where no call is accepted, the message names the likeliest cause."""
 
+from pathlib import Path
+
 import pytest
 
+from pytest_tpf.contract.shapes import RUN_PATH
 from pytest_tpf.errors import SetupError
-from support.judging import judge, result_of
+from pytest_tpf.report.terminal import summary_lines
+from support.judging import broken, having, judge, result_of
 from support.platforms import FUNCTION_URL_502
 from support.serving import PIPELINE, answer, reference_app, serving
 
@@ -69,3 +73,19 @@ def test_the_refusal_that_is_shown_is_from_the_steps_own_wire(wire):
     result = callable_result(strict)
     assert (result.wire, result.findings[0].got) == (wire, "422 text/plain no such customerNumber")
     assert "--tpf-input=issue-invoice=FILE.json" in result.message
+
+
+def test_an_orchestrator_that_cannot_pass_a_command_step_points_to_the_build_check(tmp_path):
+    command = "  - {name: Send Mail, kind: command, cardinality: ONE_TO_ONE,\n"
+    command += "     inputTypeName: Invoice, outputTypeName: Invoice}"
+    (tmp_path / "pipeline.yaml").write_text(f"{Path(PIPELINE).read_text()}{command}\n")
+    app, crash = reference_app(), answer(500, b"It broke", "text/plain")
+    with serving(lambda request: crash if request.path == RUN_PATH else app(request)) as server:
+        only = "*<orchestrator>,build.step_kinds*"
+        report = judge(server.url, only, tmp_path, wire="rest", depth="quick", harmless=True)
+    assert [result.requirement for result in broken(report)] == ["build.step_kinds"]
+    assert {result.message for result in having(report, "error")} == {
+        "every run of the orchestrator fails, since TPF cannot run the command step send-mail on Lambda. "
+        "See build.step_kinds."
+    }
+    assert str(summary_lines(report, brief=True)).count("It broke") == 1
