@@ -186,31 +186,32 @@ class StepSettings(Section):
     input: FilePath | None = None
     """A JSON file with a valid input. No other is tried in its place. Default: found."""
     failing_inputs: tuple[dict[str, Any], ...] = ()
-    """Field values that, put into the valid input, make it fail for good (412) or for now (503). The `errors` suite
-    then judges those failures too, and fails a success."""
+    """Field values that, put into the valid input, cause a non-retryable (412) or temporary (503) failure. The `errors`
+    suite then judges those failures too, and fails a success."""
     skip: bool = False
     """Never call it. It counts as unverified. The orchestrator would run it, so that is left out too, unless the
-    witness stands in for the step or the orchestrator has `skip = false`."""
+    witness proxy stubs the step or the orchestrator has `skip = false`."""
     timeout: Seconds | None = None
     """Seconds for one call. Default: the run's."""
     max_items: PositiveInt | None = None
-    """How many items it gives, or keeps, by design. A cut below that fails."""
+    """How many items it gives, or keeps, by design. Truncation below that fails."""
     edge_values: bool | None = None
     """Whether to send it generated inputs and long streams. Default: on for a step, off for a deployed
     orchestrator."""
     side_effects: bool = False
-    """It charges, mails or ships, so a retry must act once. Outside the sandbox it gets at most 15 calls that can take
-    effect. Default: whether its cardinality is `SIDE_EFFECT`. If its name says that it does, a run outside the sandbox
-    stops until this is set."""
+    """It charges, mails or ships, so a retry must not repeat that. Outside the sandbox it gets at most 15 calls that
+    can take effect. Default: whether its cardinality is `SIDE_EFFECT`. If its name says that it does, a run outside the
+    sandbox stops until this is set."""
     count_effects: Texts = ()
-    """A command that prints how often it has acted, as a list of words. It implies `side_effects`."""
+    """A command that prints how many side effects it has had, as a list of words. It implies `side_effects`."""
     best_effort: Texts = ()
     """The dependencies, tables, queues or paths whose writes it may lose or repeat, such as analytics or a cache."""
     stateless: bool | None = None
-    """Whether its result depends on its input alone. `false` allows totals and rankings. Default: a doubt warns."""
+    """Whether its result depends on its input alone. `false` allows totals and rankings. Default: an unclear case is a
+    warning."""
     one_per_item: bool | None = None
-    """Whether it gives exactly one item for each that it takes. `false` allows dropping and merging. Default: a
-    doubt warns."""
+    """Whether it gives exactly one item for each that it takes. `false` allows dropping and merging. Default: an
+    unclear case is a warning."""
     keeps: Texts = ()
     """The fields that pass through it unchanged."""
     volatile: Texts = ()
@@ -236,7 +237,7 @@ class Waiver(Section):
     step: Annotated[tuple[Words, ...], Field(min_length=1), BeforeValidator(_listed)] = ("*",)
     """A step in any spelling, a pattern, or a list of those."""
     field: Words | None = None
-    """For a change since the release before: only in this field."""
+    """For a change from the old release: only in this field."""
     change: Words | None = None
     """And only a change of this kind, such as `"1.1 times the old"`."""
     fingerprint: Words | None = None
@@ -276,7 +277,7 @@ class Jvm(Section):
 
 
 class StubReply(Section):
-    """The first that fits a request answers it."""
+    """A stubbed reply. The first that matches a request answers it."""
 
     request: Annotated[str, AfterValidator(_method_and_path)]
     """A method and a path, in which `*` stands for any text: `"GET /v1/customers/*"`. The query counts only if this
@@ -303,7 +304,7 @@ class Dependency(Section):
     """Your own mock or test system, which gets the requests that no reply fits: an `http://` or `https://` URL. For
     another protocol, `tcp://HOST:PORT`."""
     reads: tuple[Annotated[str, AfterValidator(_method_and_path)], ...] = ()
-    """The requests that change nothing, though their method says so: `"POST /v1/search"`."""
+    """Requests that only read, despite their method: `"POST /v1/search"`."""
     idempotency_key: Words | None = None
     """The header or field by which it knows a repeated request, if that is not called an idempotency key."""
     replies: tuple[StubReply, ...] = ()

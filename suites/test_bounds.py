@@ -24,7 +24,8 @@ from . import sources
     only=Only(lambda step: step.takes_edge_values or not step.is_orchestrator, "each step"),
 )
 def test_parts(step: Endpoint) -> str:
-    """The items of a stream or list come through once each, as they would alone. A failure among them is reported.
+    """Each item of a stream or list is processed once, with the result that it gets when sent alone. A failure among
+    them is reported.
 
     Why: Batches, pages and swallowed failures drop or repeat items, and the call is still a success.
 
@@ -33,7 +34,7 @@ def test_parts(step: Endpoint) -> str:
     """
     step.needs_edge_values()
     if not (found := parts.parts_of(step)):
-        raise NotApplicable("it was seen to take no stream or list whose length can vary")
+        raise NotApplicable("its input has no stream or list whose length can vary")
     for one in found:
         hold(one, *parts.LAWS)
     return (
@@ -48,7 +49,7 @@ def test_parts(step: Endpoint) -> str:
     only=Only(lambda step: step.shape.streams_in, "steps that take a stream"),
 )
 def test_input(step: Endpoint) -> str:
-    """Every item of a long input stream is read, or the call fails. It is never cut in silence.
+    """Every item of a long input stream is read, or the call fails. It is never silently truncated.
 
     Why: The items past the cut are lost, and the run is reported as a success.
 
@@ -66,7 +67,7 @@ def test_input(step: Endpoint) -> str:
     only=Only(lambda step: step.shape.streams_out, "steps that give a stream"),
 )
 def test_output(step: Endpoint) -> str:
-    """A long output stream arrives whole, or the call fails. It is never cut in silence.
+    """A long output stream arrives whole, or the call fails. It is never silently truncated.
 
     Why: The items past the cut are lost, and the run is reported as a success.
 

@@ -169,9 +169,9 @@ def test_remote_protocol(probe: Probe) -> str:
 
 @requirement("bounds.bridge_wait", MUST, source=sources.BOUNDED_WAITS, of="probe", phase=Phase.LATE)
 def test_bridge_wait(probe: Probe) -> str:
-    """The bridge gives up on a step that outlasts its wait.
+    """The bridge times out on a step that takes too long.
 
-    Why: A bridge that waits on holds the function until Lambda kills it, and the caller gets no cause.
+    Why: A bridge with no timeout holds the function until Lambda kills it, and the caller gets no cause.
 
     Fix: Put a time limit on the bridge's wait for every shape, 30 s at most by default.
     """

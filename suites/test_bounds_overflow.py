@@ -132,7 +132,7 @@ def _study(probe: Probe) -> Study:
 def test_within_limit(probe: Probe) -> str:
     """Up to its limit, the source, the collector and the sink keep every item, under every overflow policy.
 
-    Why: A full batch is an ordinary one. An error of one in the limit loses its last item, or fails it.
+    Why: A full batch is an ordinary one. An off-by-one error in the limit loses its last item, or fails it.
 
     Fix: Apply the overflow policy only to more than maxItems items.
     """
@@ -143,7 +143,7 @@ def test_within_limit(probe: Probe) -> str:
 def test_overflow_fail(probe: Probe) -> str:
     """Under FAIL, more items than the limit fail the invocation.
 
-    Why: FAIL is how a team makes sure that no item is lost in silence.
+    Why: FAIL is how a team makes sure that no item is silently lost.
 
     Fix: Read one item more than maxItems, and fail if it comes.
     """
@@ -165,7 +165,7 @@ def test_overflow_drop(probe: Probe) -> str:
 def test_overflow_buffer(probe: Probe) -> str:
     """Under BUFFER, the default, more items than the limit are all kept or fail the invocation.
 
-    Why: Nobody who asks for a buffer expects a cut. A step that streams through this bridge loses items unseen.
+    Why: Nobody who asks for a buffer expects truncation. A step that streams through this bridge silently loses items.
 
     Fix: Give the bridge a BatchingPolicy with overflow FAIL, and a limit that your largest batch fits.
     """

@@ -309,7 +309,7 @@ def test_lambda_timeout(build: Build) -> str:
                 "the orchestrator's timeout is not known. Give it as lambda_timeout under [build]."
             )
         if any(retries.refused for retries in all_retries):
-            raise Unverified("the retry settings give no budget. Mend what build.retries found.")
+            raise Unverified("the retry settings give no budget. Fix what build.retries found.")
         longest = max(all_retries, key=lambda retries: retries.seconds)
         if longest.seconds >= function.timeout:
             expected = (

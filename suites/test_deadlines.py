@@ -22,7 +22,7 @@ def test_expired(step: Endpoint) -> None:
 
 @requirement("deadlines.far_off", MUST, source=sources.PROTOBUF_OVER_HTTP, wires=HTTP_WIRES)
 def test_far_off(step: Endpoint) -> None:
-    """A call whose deadline is still to come is served, however far off that is.
+    """A call whose deadline is in the future succeeds, however far off that is.
 
     Why: Callers with no real limit send a distant deadline, which overflows a 32-bit timer.
 

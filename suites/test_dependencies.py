@@ -27,12 +27,12 @@ def _held(step: Endpoint, law: Law[Endpoint], *kinds: FaultKind) -> str:
     side_by_side([partial(ahead, laws.handling, one) for one in (step, live_old_step(step)) if one])
     tried = [one for one in failures(step) if one.fault and one.fault.kind in (kinds or FaultKind)]
     hold(step, law)
-    return f"it held under {counted(len(tried), 'injected fault')}" if tried else ""
+    return f"it passed with {counted(len(tried), 'injected fault')}" if tried else ""
 
 
 @_requirement("dependencies.no_lost_writes", MUST)
 def test_no_lost_writes(step: Endpoint) -> str:
-    """A call that succeeds, though a dependency has failed, has made all the writes of an undisturbed call.
+    """If a dependency fails and the call still succeeds, none of the call's writes is lost.
 
     Why: TPF retries only a failure. The charge, row or message is lost, and the caller believes that it was made.
 
@@ -44,7 +44,7 @@ def test_no_lost_writes(step: Endpoint) -> str:
 
 @_requirement("dependencies.retry_acts_once", MUST)
 def test_retry_acts_once(step: Endpoint) -> str:
-    """A call that fails part of the way through, and its retry, together act once.
+    """The retry of a call that failed halfway does not repeat its side effects.
 
     Why: The retry starts from the top, so what the first try had done is done again.
 
@@ -55,14 +55,14 @@ def test_retry_acts_once(step: Endpoint) -> str:
 
 @_requirement("dependencies.timeout", SHOULD)
 def test_timeout(step: Endpoint) -> str:
-    """A step whose dependency hangs stops waiting for it.
+    """A step times out when a dependency hangs.
 
     Why: Lambda otherwise kills the function, with no error to log or map, and bills the wait.
 
     Fix: Set a timeout of a few seconds on each client: read-timeout, api-call-timeout or socketTimeout.
     """
     if not (seen := _held(step, laws.TIMEOUT, FaultKind.HANG)):
-        raise Unverified("no hang was injected. It takes seconds, and is left out at quick depth.")
+        raise Unverified("no hang was injected. It takes seconds, so --tpf-depth=quick skips it.")
     return seen
 
 
@@ -79,7 +79,7 @@ def test_own_errors(step: Endpoint) -> str:
 
 @_requirement("dependencies.recovery", SHOULD)
 def test_recovery(step: Endpoint) -> str:
-    """Once a dependency works again, so do the step and the retry of the call that failed.
+    """When a failed dependency recovers, new calls and the retry of the failed call succeed.
 
     Why: One failure otherwise takes the item, or the whole instance, with it.
 
@@ -90,9 +90,9 @@ def test_recovery(step: Endpoint) -> str:
 
 @_requirement("dependencies.pagination", MUST)
 def test_pagination(step: Endpoint) -> str:
-    """The same data in smaller pages gives the same result.
+    """The result is the same when a dependency returns its data in smaller pages.
 
-    Why: AWS ends a page where it likes, so a step that reads only the first is right until its table grows.
+    Why: AWS may end a page anywhere, so a step that reads only the first is right until its table grows.
 
     Fix: Use the SDK's paginator, and ask again for UnprocessedKeys.
     """
@@ -115,6 +115,6 @@ def test_credentials(step: Endpoint) -> str:
     """
     needs_dependencies(step)
     if not (sent := step.run.sent_credentials(step.label)):
-        raise NotApplicable("it was seen to send no credential of its own")
+        raise NotApplicable("it sent no credential to a dependency")
     hold(step, laws.NO_LEAKED_CREDENTIALS)
     return f"what it sends to {', '.join(dict.fromkeys(sent.values()))} stayed out of its log and its replies"

@@ -54,9 +54,9 @@ def test_client_errors(step: Endpoint) -> None:
 
 @requirement("errors.same_status", SHOULD, source=sources.ERROR_MAPPING, wires={WireName.REST})
 def test_same_status(step: Endpoint) -> str:
-    """A failure has the same HTTP status whether or not the caller asks for a Status.
+    """A failure has the same HTTP status whether or not the caller asks for a google.rpc.Status body.
 
-    Why: TPF's own orchestrator asks for none. If it gets 500 for a failure that is final, it retries it.
+    Why: TPF's own orchestrator asks for none. If it gets 500 for a non-retryable failure, it retries it.
 
     Fix: Choose the HTTP status from the failure first, and the form of the body afterwards.
     """
@@ -76,7 +76,7 @@ def test_same_status(step: Endpoint) -> str:
     statuses = sorted({first.http for first, _ in pairs})
     if not is_shown:
         raise Unverified(
-            "no input drew a final (412) or temporary (503) failure from the step, which is where this breaks (K11). "
+            "no input caused a non-retryable (412) or temporary (503) failure, which is where this breaks (K11). "
             "Name one under failing_inputs in the settings."
         )
     return f"compared for {', '.join(map(str, statuses))}"
@@ -118,7 +118,7 @@ def test_step_refusal(step: Endpoint) -> None:
 
 @requirement("errors.recovers", MUST, source=sources.SHAPES, phase=Phase.LAST)
 def test_recovers(step: Endpoint) -> None:
-    """The call after a failure is served, with the result that it has after a success.
+    """A failed call does not change the result of the next call.
 
     Why: Lambda reuses the process, so state that one failure leaves behind breaks other callers' items.
 

@@ -63,7 +63,7 @@ def _with_status(step: Endpoint) -> list[Reply]:
 
 def _some(replies: list[Reply]) -> list[Reply]:
     if not replies:
-        raise Unverified("it gave no such failure to look at. Name an input that fails under failing_inputs.")
+        raise Unverified("no call failed in this way. Name an input that fails under failing_inputs.")
     return replies
 
 
@@ -336,7 +336,7 @@ def test_correlation(step: Endpoint) -> str:
 
 @requirement("deadlines.bounded", MUST, source=sources.BOUNDED_WAITS, phase=Phase.LAST)
 def test_bounded(step: Endpoint) -> str:
-    """Every call ends in bounded time.
+    """Every call ends within its timeout.
 
     Why: A call that hangs holds a Lambda instance, is billed, and is retried while it still runs.
 

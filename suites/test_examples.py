@@ -28,7 +28,7 @@ def test_expected(step: Endpoint) -> str:
 
     Why: The team knows what its business rules must give, and no contract does.
 
-    Fix: Mend the step, or the example if the rule has changed.
+    Fix: Fix the step, or the example if the rule has changed.
     """
     examples, answered = dict(enumerate(step.settings.examples, start=1)), answered_examples(step)
     calls = {

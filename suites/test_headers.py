@@ -44,7 +44,7 @@ def _is_turned_down(reply: Reply) -> bool:
 
 @requirement("headers.optional", MUST, source=sources.CALLERS, wires=HTTP_WIRES)
 def test_optional(step: Endpoint) -> None:
-    """A call is served without the headers that TPF may leave out.
+    """A call succeeds without the headers that TPF may leave out.
 
     Why: TPF's remote caller sends the deadline and the parent item id only when they are set. On rest and operator
     TPF adds no dispatch header at all, and passes on only those that the pipeline's own caller sent. On
@@ -79,7 +79,7 @@ def test_letter_case(step: Endpoint) -> None:
 
     Why: Proxies and HTTP/1.1 clients change the case, and a REST API's events keep whatever was sent.
 
-    Fix: Lower the names in the event's headers before you look one up.
+    Fix: Lower-case the names in the event's headers before you look one up.
     """
 
     expired = step.accepted.with_header(headers.DEADLINE, step.epoch_ms(-3600))
@@ -184,7 +184,7 @@ def test_repeated(step: Endpoint) -> None:
     "headers.oversized", SHOULD, source=sources.PROTOBUF_OVER_HTTP, wires=HTTP_WIRES, must_on=PROTOBUF_WIRES
 )
 def test_oversized(step: Endpoint) -> None:
-    """A very long header is served, or refused with a 4xx. It never gets a 5xx.
+    """A very long header is accepted, or refused with a 4xx. It never gets a 5xx.
 
     Why: A many-to-one key joins the keys of all its inputs, so long values do arrive.
 

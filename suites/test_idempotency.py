@@ -52,7 +52,8 @@ def test_stable_keys(step: Endpoint) -> None:
 
     Why: Whatever deduplicates downstream knows a retry only by its key. A fresh key makes it a second item.
 
-    Fix: Derive each key from the input's key, the trace id and the item's position: never from a clock or chance.
+    Fix: Derive each key from the input's key, the trace id and the item's position: never from a clock or a random
+    number.
     """
     first, replay = _replayed(step)
     if sorted(_keys(replay)) != sorted(_keys(first)):

@@ -207,7 +207,8 @@ def test_context_stable(probe: Probe) -> str:
 
     Why: Whatever deduplicates downstream takes a new key for a new item, and drops an item whose key it knows.
 
-    Fix: Derive each key from the request id and the item's position: never from a clock, chance or the content.
+    Fix: Derive each key from the request id and the item's position: never from a clock, a random number or the
+    content.
     """
     return _study(probe).confirm(_context_stable)
 
@@ -271,7 +272,7 @@ def test_policy_spelling(probe: Probe) -> str:
 def test_unknown_policy(probe: Probe) -> str:
     """An unknown policy is refused before the step runs.
 
-    Why: A misspelt EXPLICIT that falls back in silence leaves the caller's keys unused.
+    Why: A misspelt EXPLICIT that silently falls back leaves the caller's keys unused.
 
     Fix: Fail on any name but CONTEXT_STABLE, RANDOM and EXPLICIT.
     """

@@ -21,7 +21,7 @@ from . import sources
     only=Only(lambda step: step.function.target.has_fresh_instances, "a function.zip that the run starts"),
 )
 def test_first_call(step: Endpoint) -> None:
-    """The first call after a cold start is served as a later one is.
+    """The first call after a cold start gets the same answer as a later one.
 
     Why: Lambda sends a real call the moment an instance has started, and no health request before it.
     What fails then fails at every deployment and every burst of traffic.
@@ -42,7 +42,7 @@ def test_first_call(step: Endpoint) -> None:
     ),
 )
 def test_own_ids(step: Endpoint) -> None:
-    """Two instances do not give out the same new ids.
+    """Two Lambda instances do not generate the same ids.
 
     Why: A counter or a seeded generator starts again in each instance. Two items then get one id,
     and whatever stores them keeps only one.

@@ -75,7 +75,7 @@ def plain_run(step: Endpoint) -> PipelineRun:
         step.confirm_working()
     if not calls:
         raise Unverified(
-            f"it called no step through the witness. Point its step URLs at {_witness(step).url}/STEP."
+            f"it called no step through the witness proxy. Point its step URLs at {_witness(step).url}/STEP."
         )
     return PipelineRun(reply, calls, None)
 
@@ -290,7 +290,7 @@ def test_retry_limit(step: Endpoint) -> str:
     if limit is None:
         raise Unverified("its retry limit is not known. Give it as retry_limit under [witness].")
     if limit + 1 >= _MOST_FAILURES:
-        raise Unverified(f"a retry limit of {limit} is more than the witness will fail a step for")
+        raise Unverified(f"a retry limit of {limit} is too high to test with injected failures")
     run = lasting_failure(step)
     # An earlier step that runs again gives this one a new body, so count by what a plain run sends it.
     items = sum(seen.dependency == run.at_failed_step[0].dependency for seen in plain_run(step).calls)
@@ -333,7 +333,7 @@ def test_no_rerun(step: Endpoint) -> None:
     phase=Phase.LATE,
 )
 def test_failure_reported(step: Endpoint) -> None:
-    """A run in which a step never serves an item is not reported as a success.
+    """A run in which a step keeps failing on an item is not reported as a success.
 
     Why: The item is lost, and the caller believes that it was processed.
 
@@ -343,7 +343,9 @@ def test_failure_reported(step: Endpoint) -> None:
         run = faulted_run(step)
         done, due = (_served_at(run.at_failed_step[0].dependency, one) for one in (run, plain_run(step)))
         if run.reply.served and done < due:
-            raise run.broken("a failure", f"{run.reply.http}, though it served only {done} of {due} items")
+            raise run.broken(
+                "a failure", f"{run.reply.http}, though the step processed only {done} of {due} items"
+            )
 
 
 def _served_at(step: str, run: PipelineRun) -> int:
@@ -359,7 +361,7 @@ def _served_at(step: str, run: PipelineRun) -> int:
     phase=Phase.LATE,
 )
 def test_stalled_step(step: Endpoint) -> None:
-    """A run in which a step stalls past the deadline ends in bounded time.
+    """The orchestrator times out when a step hangs past the deadline.
 
     Why: The orchestrator otherwise waits, and is billed, until Lambda kills it.
 
@@ -367,9 +369,9 @@ def test_stalled_step(step: Endpoint) -> None:
     """
     plain_run(step)
     if step.is_quick:
-        raise Unverified("it can take half a minute, and is left out at quick depth")
+        raise Unverified("it can take half a minute, so --tpf-depth=quick skips it")
     if _timed_out(step):
-        raise Unverified("it was left alone after an earlier call timed out")
+        raise Unverified("skipped: an earlier call timed out, and may still be running")
     patience = step.timeout * _PATIENCE
     # Time enough to reach the stalled step.
     lead = max(0.25, 3 * plain_run(step).reply.recorded.seconds)

@@ -62,30 +62,28 @@ def test_results(step: Endpoint) -> str:
     only=Only(lambda step: not step.is_orchestrator, "each step"),
 )
 def test_links(step: Endpoint) -> str:
-    """The step takes every kind of output that the step before really gives, down every branch.
+    """The step accepts every kind of output that the previous step really returns, on every branch.
 
-    Why: Each step works alone, and the pipeline stops between them: for every item, or for one kind in silence.
+    Why: Each step works alone, and the pipeline stops between them: for every item, or silently for one kind.
 
     Fix: If the finding or the log names a missing table, row or service, provide it. Otherwise make the two steps agree
     on the field's format, its range, and when it is null.
     """
     step.needs_accepted_call()
     if not any(before.discovered.reply for before in producers_of(step)):
-        raise NotApplicable("no step before it was seen to give its input")
+        raise NotApplicable("no previous step returned its input type")
     if step.effects and step.discovered.follows_step_before:
-        return "it took a real output of the step before"
+        return "it accepted a real output of the previous step"
     if not (found := links(step)):
-        raise Unverified(
-            "no call to the step before gave an item for it. Supply an input that takes this branch."
-        )
+        raise Unverified("the previous step returned no item for it. Supply an input that takes this branch.")
     hold(step, TAKES_REAL_OUTPUTS)
     if takes_no_link(step):
         raise CannotJudge(
-            f"{step.name} took no real output of the step before, for values that we made up for that one. Supply "
+            f"{step.name} accepted no output of the previous step, whose inputs were generated. Supply "
             "the pipeline's input with --tpf-input=FILE.json.",
             found[0].reply.finding("success", after=[found[0].source]),
         )
-    return f"it took {sum(link.reply.served for link in found)} real outputs of {len(found)}"
+    return f"it accepted {sum(link.reply.served for link in found)} of {len(found)} real outputs"
 
 
 @requirement("pipeline.end_to_end", MUST, source=sources.LINKS, of="orchestrator")

@@ -53,9 +53,9 @@ def _compared_once(step: Endpoint) -> Comparison:
 
 @requirement("release.same_results", MUST, source=sources.LAST_RELEASE, only=_COMPARED, phase=Phase.LATE)
 def test_same_results(step: Endpoint) -> str:
-    """The step gives what the release before gave, but for non-deterministic values and compatible additions.
+    """The step returns what the old release returned, except for non-deterministic values and compatible additions.
 
-    Why: A slip in business logic keeps every contract. Only the last release knows what the answers should be.
+    Why: A bug in business logic breaks no contract. Only the last release knows what the answers should be.
 
     Fix: If the change is meant, accept it: pytest-tpf waive REPORT --reason=TEXT. Any other change still fails.
     """
@@ -92,7 +92,7 @@ def test_same_results(step: Endpoint) -> str:
 
 @requirement("release.same_writes", MUST, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LATE)
 def test_same_writes(step: Endpoint) -> str:
-    """The step writes to its dependencies what the release before wrote, in whatever batches.
+    """The step writes the same data to its dependencies as the old release, however it is batched.
 
     Why: The reply can be right while the charge, the row or the message is wrong, or is never made.
 
@@ -113,7 +113,7 @@ def test_same_writes(step: Endpoint) -> str:
 
 @requirement("release.call_count", SHOULD, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LATE)
 def test_call_count(step: Endpoint) -> None:
-    """The step does not now call a dependency for each item, where the release before made a few calls in all.
+    """The step has no new N+1 calls: one to a dependency for each item, where the old release made a few in all.
 
     Why: A long input then costs as many round trips, and meets the timeout or the dependency's rate limit.
 
@@ -127,9 +127,9 @@ def test_call_count(step: Endpoint) -> None:
     "release.same_failure_handling", MUST, source=sources.LAST_RELEASE, only=_WATCHED, phase=Phase.LAST
 )
 def test_same_failure_handling(step: Endpoint) -> str:
-    """When a dependency fails, or a call is retried, the step does no worse than the release before.
+    """When a dependency fails, or a call is retried, the step does no worse than the old release.
 
-    Why: No ordinary input runs a catch block, a timeout or a retry, so a slip there shows only in an outage.
+    Why: No ordinary input runs a catch block, a timeout or a retry, so a bug there shows only in an outage.
 
     Fix: If the change is meant, accept it: pytest-tpf waive REPORT --reason=TEXT. Any other change still fails.
     """
@@ -141,7 +141,7 @@ def test_same_failure_handling(step: Endpoint) -> str:
 
 @requirement("release.takes_old_outputs", MUST, source=sources.LAST_RELEASE, only=_FED, phase=Phase.LATE)
 def test_takes_old_outputs(step: Endpoint) -> str:
-    """The step serves what the old release of the step before it gives.
+    """The new step accepts the output of the previous step's old release.
 
     Why: Functions are not deployed at one instant, so for a while the old step feeds the new one.
 
@@ -153,20 +153,20 @@ def test_takes_old_outputs(step: Endpoint) -> str:
     taken = sum(pair.sample.is_real_output and pair.old.outcome == "served" for pair in comparison.pairs)
     if not taken:
         comparisons_before(step)
-        raise Unverified("its old release was seen to serve no output of the step before it")
-    return f"it served {counted(taken, 'real output')} of the old release"
+        raise Unverified("its old release accepted no output of the previous step")
+    return f"it accepted {counted(taken, 'real output')} of the old release"
 
 
 @requirement("release.old_takes_outputs", MUST, source=sources.LAST_RELEASE, only=_FED, phase=Phase.LATE)
 def test_old_takes_outputs(step: Endpoint) -> str:
-    """The step's old release serves what the new step before it gives.
+    """The step's old release accepts the output of the previous step's new release.
 
-    Why: The step before may be deployed first, or this one rolled back alone.
+    Why: The previous step may be deployed first, or this one rolled back alone.
 
     Fix: Release in two stages: first the step that reads the new form, and then the one that writes it.
     """
     _compared_once(step)
     if not (payloads := changed_outputs(step)):
-        return "the steps before it give what their old releases gave"
+        return "the outputs of the previous steps have not changed"
     hold(step, OLD_TAKES_NEW_OUTPUTS)
-    return f"its old release was sent {counted(len(payloads), 'changed output')} of the step before it"
+    return f"its old release was sent {counted(len(payloads), 'changed output')} of the previous step"

@@ -31,10 +31,10 @@ from . import sources
     only=Only(lambda step: not step.settings.acts, "steps with no side effects"),
 )
 def test_retry(step: Endpoint) -> None:
-    """A call that comes again under its key gets a whole result or a clean conflict, and never another call's.
+    """A retry with the same idempotency key gets a complete result or a 409, and never another call's result.
 
-    Why: TPF retries with the same key, and sends one key to every step and with every item of a run. A key store
-    that is stuck, shared or blind to the input turns each of those into a lost item.
+    Why: TPF retries with the same key, and sends one key to every step and with every item of a run. An idempotency
+    store that keeps a key locked, is shared between steps or ignores the input then loses items.
 
     Fix: Store an answer under the step's name, the key and a hash of the input. Release the key when a call fails.
     """
@@ -43,7 +43,7 @@ def test_retry(step: Endpoint) -> None:
 
 @requirement("idempotency.isolation", MUST, source=sources.ID_OWNERSHIP, wires=HTTP_WIRES)
 def test_isolation(step: Endpoint) -> None:
-    """Two callers with different keys, or with none, are never given each other's result, nor refused for it.
+    """Calls with different idempotency keys, or with none, are never treated as duplicates of each other.
 
     Why: One customer's data reaches another, and the second one's item is never processed.
 
@@ -72,7 +72,7 @@ def test_isolation(step: Endpoint) -> None:
     ),
 )
 def test_acts_once(step: Endpoint) -> str:
-    """A retry with the same key does not act a second time, in turn or at once.
+    """A retry with the same idempotency key does not repeat a side effect, even if it overlaps the first try.
 
     Why: TPF retries, and does not deduplicate. A customer is charged, mailed or sent goods twice.
 
@@ -84,14 +84,14 @@ def test_acts_once(step: Endpoint) -> str:
         needs_dependencies(step)
     hold(step, *effects.ACTS_ONCE)
     if effects.is_counted(step):
-        return "count_effects rose no further"
+        return "count_effects did not rise on a retry"
     if effects.are_writes_seen(step):
         return "its retries wrote nothing new"
     if not step.settings.acts:
-        raise NotApplicable("it was seen to write nothing that a retry could repeat")
+        raise NotApplicable("it made no write that a retry could repeat")
     advice = (
         "It wrote to no dependency for a new call. If it takes each id once, give that field a unique rule."
         if step.run.settings.is_confined(step.name)
-        else f"Judge its build in the sandbox, or count them with count_effects under [steps.{step.name}]."
+        else f"Run its build in the sandbox, or count them with count_effects under [steps.{step.name}]."
     )
     raise Unverified(f"no reply showed a second effect, but its effects cannot be seen. {advice}")

@@ -29,11 +29,11 @@ from . import sources
 
 @requirement("shapes.callable", MUST, source=sources.SHAPES)
 def test_callable(step: Endpoint) -> str:
-    """The step serves a well-formed call of its shape.
+    """The step can be called: a well-formed request succeeds.
 
     Why: A step that cannot read any request stops every run of the pipeline.
 
-    Fix: Call the step as the curl line does, and read the function's log.
+    Fix: Reproduce the call, and read the function's log.
     """
     if step.discovered.uncallable:
         raise Broken([step.discovered.uncallable])
@@ -63,7 +63,7 @@ def test_short_streams(step: Endpoint) -> None:
 
 @requirement("shapes.edge_values", SHOULD, source=sources.HTTP, phase=Phase.LATE)
 def test_edge_values(step: Endpoint) -> str:
-    """A well-typed input is served, or refused with a 4xx. It never gets a 5xx.
+    """An input of the declared types succeeds, or is refused with a 4xx. It never gets a 5xx.
 
     Why: Callers retry a 5xx, so one odd item is run again and again, and its cause is lost.
 
@@ -77,7 +77,7 @@ def test_edge_values(step: Endpoint) -> str:
             f"no field of its input is known. Supply an input with --tpf-input={step.name}=FILE.json."
         )
     hold(learnt(step), crashes.NO_CRASH_ON_ODD_INPUTS)
-    return f"{len(replies)} inputs were sent, and {sum(reply.served for reply in replies)} were served"
+    return f"{len(replies)} inputs were sent, and {sum(reply.served for reply in replies)} succeeded"
 
 
 @requirement(
@@ -87,7 +87,7 @@ def test_edge_values(step: Endpoint) -> str:
     only=Only(lambda step: step.takes_edge_values or not step.is_orchestrator, "each step"),
 )
 def test_ordinary_inputs(step: Endpoint) -> str:
-    """An everyday input is served or refused. It never crashes the step.
+    """An ordinary input succeeds or is refused. It never crashes the step.
 
     Why: A name with an accent, a leap day, a long note or a list of 25 comes in the first week, and is then retried
     and lost.
@@ -114,9 +114,10 @@ def test_paths(step: Endpoint) -> str:
 
 @requirement("shapes.same_meaning", MUST, source=sources.SAME_MEANING)
 def test_same_meaning(step: Endpoint) -> None:
-    """A call gets the same answer in any spelling that JSON, its types and HTTP allow.
+    """Equivalent requests get the same answer, whatever their field order, white space, escapes or number format.
 
-    Why: Callers, proxies and new versions of a library respell a call freely, and then its result changes or is lost.
+    Why: Callers, proxies and new versions of a library reformat a request freely, and then its result changes or is
+    lost.
 
     Fix: Read JSON with a parser, compare numbers with compareTo() and times as Instants, and parse media types.
     """
@@ -129,7 +130,7 @@ def test_unknown_fields(step: Endpoint) -> None:
 
     Why: Functions are released one at a time, so a newer step sends fields that an older one has not met.
 
-    Fix: Leave quarkus.jackson.fail-on-unknown-properties off, or its equal in your own reader.
+    Fix: Leave quarkus.jackson.fail-on-unknown-properties off, or the equivalent in your own parser.
     """
     expect(
         step.call(Call(spelling.with_unknown_fields(step), "an unknown field in each object"))
@@ -148,6 +149,6 @@ def test_values_intact(step: Endpoint) -> str:
     model = learnt(step)
     followed = len(kept_values.followed_fields(model)) + len(model.behaviour.formulas)
     if not (followed or step.settings.keeps):
-        raise NotApplicable("it was seen to pass on no value, and to add up none")
+        raise NotApplicable("no input value is copied to its output or summed")
     hold(model, *kept_values.LAWS)
     return f"{followed} fields were followed through {len(kept_values.plain_successes(step))} calls"

@@ -31,7 +31,7 @@ from . import sources
     ),
 )
 def test_no_memory(step: Endpoint) -> str:
-    """A call's result follows its own input, and not an earlier call's or one that overlaps it.
+    """A call's result depends on its own input, and not on an earlier or concurrent call.
 
     Why: Lambda reuses the process, so what one call leaves behind gives the next caller a wrong result, as a success.
 
@@ -45,10 +45,9 @@ def test_no_memory(step: Endpoint) -> str:
 
 @requirement("state.keeps_working", MUST, source=sources.NO_MEMORY, phase=Phase.LAST)
 def test_keeps_working(step: Endpoint) -> None:
-    """The call that the step served at the start of the run is served at its end, and after another's deadline or
-    mistakes.
+    """A call that succeeded at the start of the run still succeeds at its end, and after expired or invalid calls.
 
-    Why: Lambda reuses the process for hours. One that wears out fails every caller until it is replaced.
+    Why: Lambda reuses the process for hours. One that leaks resources fails every caller until it is replaced.
 
     Fix: Give each call its own deadline and token, and give back connections and permits in a finally block.
     """
@@ -60,7 +59,7 @@ def test_keeps_working(step: Endpoint) -> None:
 
 @requirement("state.fresh_values", MUST, source=sources.EVERY_REPLY, phase=Phase.LAST)
 def test_fresh_values(step: Endpoint) -> str:
-    """An id that the step makes is new each time, and a time that it reads from the clock moves.
+    """Generated ids are new on each call, and timestamps follow the clock.
 
     Why: Two records with one id overwrite each other, and a time that was read once is wrong for hours.
 

@@ -157,7 +157,7 @@ def _settings(survey: _Survey) -> tomlkit.TOMLDocument:
     }
     actors = {step: {"side_effects": True} for step in survey.actors}
     steps = {step: actors.get(step, {}) | handlers.get(step, {}) for step in (*actors, *handlers)}
-    meanings = ["Steps that may act on the world, and so should get few calls."] if actors else []
+    meanings = ["Steps that may have side effects, and so should get few calls."] if actors else []
     meanings += ["The handler that each deployed function chooses from its zip."] if handlers else []
     if steps:
         _suggest(build.add(tomlkit.nl()), " ".join(meanings), {"steps": steps})
@@ -221,7 +221,7 @@ def _cautions(survey: _Survey) -> Iterator[str]:
             yield f"{step.name} is of the kind {step.kind}, which cannot run on Lambda."
     for name in survey.actors:
         if action := irreversible_action(name):
-            yield f"{name} {action}, going by its name."
+            yield f"{name} {action}, judging by its name."
             yield f"  Outside the sandbox, no run calls it until its side_effects is set in {FILE_NAME}."
         else:
-            yield f"{name} may act on the world. If it does, switch on its side_effects = true in {FILE_NAME}."
+            yield f"{name} may have side effects. If it does, uncomment its side_effects = true in {FILE_NAME}."

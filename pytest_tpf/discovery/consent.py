@@ -24,7 +24,7 @@ def cautions(steps: Iterable[str], layout: Layout, settings: Settings) -> list[s
     lines = ["A real run would stop here:", *_question(stopping).split("\n")] if stopping else []
     if others := [name for name in actors if name not in stopping]:
         lines.append(
-            f"may have side effects, going by the name: {some_of(others, 8)}. "
+            f"may have side effects, judging by the name: {some_of(others, 8)}. "
             "Set side_effects = true or false under [steps.NAME]."
         )
     return lines
@@ -42,7 +42,7 @@ def _reached_actors(steps: Iterable[str], layout: Layout, settings: Settings) ->
 
 
 def _question(names: list[str]) -> str:
-    lines = [f"{name} {irreversible_action(name)}, going by its name." for name in names]
+    lines = [f"{name} {irreversible_action(name)}, judging by its name." for name in names]
     lines.append(f"A run calls a step hundreds of times. Say in {FILE_NAME} whether those calls are real:")
     for name in names:
         table = name if name.isascii() else f'"{name}"'

@@ -239,7 +239,7 @@ class Discovery:
             self._say(f"  chosen {self._repository.choice.reason}")
         kind = "calls" if called and all(map(settings.is_confined, called)) else "real calls"
         self._say(
-            f"ceiling: {most:,} {kind}, {settings.concurrency} at a time, "
+            f"at most {most:,} {kind}, {settings.concurrency} at a time, "
             f"with correlation ids that start {settings.correlation_prefix}"
         )
 

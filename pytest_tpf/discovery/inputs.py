@@ -21,7 +21,7 @@ from pytest_tpf.settings import StepSettings
 _SHORT_STREAM = 3
 _MOST_MENDED, _MOST_MENDED_IN_SANDBOX = 40, 400
 _FROM_CODE = "generated from the step's code and data"
-_FROM_REFUSALS = "generated from the step's own refusals"
+_FROM_REFUSALS = "generated from the step's error messages"
 _MOST_FIELDS_ASKED_FOR = 6
 _FIELD_ASKED_FOR = re.compile(r"\b([a-z]\w*)['\"`]? (?:is required|must not be (?:null|blank|empty))")
 _SOME_UUID = "3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b"

@@ -139,7 +139,7 @@ class Locator:
         if is_unguarded and (
             harm := harm_of_a_run(self._settings, self.pipeline, self.endpoints, settings, first)
         ):
-            advice = "To call it all the same, set skip = false under [steps.orchestrator]."
+            advice = "To call it anyway, set skip = false under [steps.orchestrator]."
             self._leave(step, Outcome.UNVERIFIED, f"{harm}. {advice}")
             return
         if endpoint := self._locate(step, place, settings, expected=own is not None):

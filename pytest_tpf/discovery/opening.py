@@ -137,7 +137,7 @@ class Opener:
                     port := self.stack.enter_context(LoopbackServer(passed_back)).port
                 )
                 others_url = f"{host}:{port}"
-                self.notes.append(f"A stand-in answered the orchestrator's calls to {', '.join(others)}.")
+                self.notes.append(f"A stub answered the orchestrator's calls to {', '.join(others)}.")
             urls |= client_urls(artifact, steps, witness_url, others_url)
             started = as_started(artifact, _whole_environment(options))
             waits, witness.retry_limit = quick_recovery(started), started.retry_limit

@@ -61,7 +61,9 @@ def harm_of_a_run(
     if run and run.is_whole and not run.overruled:
         return None
     names = [step.name for step in run.overruled] if run and run.overruled else ruled
-    return f"it may send {', '.join(names)} values outside its pins or ranges, and no witness is there to apply them"
+    return (
+        f"it may send {', '.join(names)} values outside its pins or ranges, and no witness proxy applies them"
+    )
 
 
 def inherited_unique_fields(orchestrator: Endpoint) -> list[UniqueField]:
@@ -92,7 +94,7 @@ def effects_of_a_run(
             )
     if has_witness or not acting or run.settings.dry_run:
         return EffectCosts(own)
-    advice = "Give the run a witness, which answers in that step's place."
+    advice = "Set listen under [witness], so that a proxy can stub that step."
     if len(steps) < len(called) or not all(step.discovered.reply for step in steps):
         return f"it would run {acting[0].name}, which has side effects, and may retry it when a step fails. {advice}"
     for step in acting:

@@ -46,8 +46,8 @@ def explain_refusals(answers: list[Reply], to_real_inputs: list[Reply]) -> Endpo
         if lookup := empty_lookup(reply.recorded):
             step = reply.endpoint
             step.discovered.obstacle = CannotJudge(
-                f"{step.name} accepted no input: it {step.masked(lacks([lookup]))}. Store what it looks for with "
-                f"`prepare`. If that is there, name it in a pin or in --tpf-input={step.name}=FILE.json.",
+                f"{step.name} accepted no input: it {step.masked(lacks([lookup]))}. Seed that data with "
+                f"`prepare`. If it exists, pin its key or give it in --tpf-input={step.name}=FILE.json.",
                 reply.finding("a result"),
             )
             return step
@@ -64,12 +64,10 @@ def explain_refusals(answers: list[Reply], to_real_inputs: list[Reply]) -> Endpo
         is_binary = reply.died and step.wire in PROTOBUF_WIRES
         seen = summary(reply.response) if reply.recorded.response else reply.response.cause
         got = f"{clip(step.masked(seen), 120)}. " + (
-            _BINARY if is_binary else "It served no input that was tried"
+            _BINARY if is_binary else "It failed on every input that was tried"
         )
         step.discovered.uncallable = reply.finding("a result, or a refusal", got)
-        step.discovered.obstacle = Unverified(
-            "the step crashes, and served no input, as shapes.callable shows"
-        )
+        step.discovered.obstacle = Unverified("the step crashes on every input: see shapes.callable")
     else:
         step.discovered.obstacle = _obstacle(
             reply, own, len({answer.endpoint.wire for answer in answers}) > 1
@@ -143,14 +141,14 @@ def _obstacle(reply: Reply, answers: list[Reply], tried_several_wires: bool) -> 
     if reply.from_platform and not reply.died:
         return platform_answered(reply)
     if step.is_orchestrator and all(answer.crashed for answer in answers):
-        advice = "Read its log: it may not reach a step, or a step may refuse what the one before gives."
+        advice = "Read its log: it may not reach a step, or a step may refuse the previous step's output."
         if any(one.shape is Shape.STREAMING_STREAMING for one in step.pipeline_steps):
             advice = (
                 "TPF's orchestrator cannot call a many-to-many step: see `pytest-tpf explain K3`. " + advice
             )
     elif all(answer.crashed for answer in answers):
         advice = (
-            "It failed on each, and refused none, so it may crash whatever it is sent: read its log. If that "
+            "Each got a 5xx, so it may crash on any input: read its log. If that "
             f"blames the input, supply a valid one with --tpf-input={step.name}=FILE.json."
         )
     elif reply.refused and _answers_anything_so(reply):

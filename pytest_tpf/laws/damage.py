@@ -103,9 +103,11 @@ _FLOATS = (
 )
 _INTEGERS = (
     Damage("wrapped around", "a cast to int or short, or arithmetic in one", _is_wrapped),
-    Damage("held at an int's limit", "a cast from double to int", lambda sent, got: sent > got == 2**31 - 1),
     Damage(
-        "cut by a cent",
+        "clamped to an int's limit", "a cast from double to int", lambda sent, got: sent > got == 2**31 - 1
+    ),
+    Damage(
+        "rounded down by a cent",
         "a cast of amount * 100 from double to long",
         # Some currencies are rounded to five cents.
         lambda sent, got: (
@@ -255,8 +257,8 @@ _TEXTS = (
         needs_copy=True,
     ),
     Damage(
-        "cut at the end of a buffer",
-        "one read() taken for the whole",
+        "truncated at the end of a buffer",
+        "a single read() that is assumed to return everything",
         lambda sent, got: _is_cut(sent, got, _is_buffer),
     ),
     Damage(
@@ -267,8 +269,8 @@ _TEXTS = (
         ),
     ),
     Damage(
-        "cut at 255 characters",
-        "a column that cuts in silence",
+        "truncated at 255 characters",
+        "a column that silently truncates",
         lambda sent, got: _is_cut(sent, got, lambda size: size in (255, 256)),
         needs_copy=True,
         may_be_meant=True,
@@ -295,7 +297,7 @@ _JAVA_TEXT = re.compile(
 )
 _ANY_VALUES = (
     Damage(
-        "turned into Java's own text",
+        "replaced by a toString() result",
         "toString() or + on null, an array or an Optional",
         lambda sent, got: (sent is None and got == "null") or _JAVA_TEXT.fullmatch(str(got)),
     ),

@@ -77,7 +77,7 @@ def _rounds(step: Endpoint, first: Reply) -> Iterator[tuple[Callable[[], list[Re
     if step.can_overlap:
         call = step.prepared(_under_k(step))
         yield (
-            lambda: step.call_together([call, *[as_retry(call, "the same call and key, at once")] * 2]),
+            lambda: step.call_together([call, *[as_retry(call, "the same call and key, concurrently")] * 2]),
             True,
         )
     if step.effects.has_room():
@@ -85,15 +85,13 @@ def _rounds(step: Endpoint, first: Reply) -> Iterator[tuple[Callable[[], list[Re
 
 
 def _under_k(step: Endpoint) -> Call:
-    return replace(step.accepted, about="a valid call under key k", may_act=True)
+    return replace(step.accepted, about="a valid call with idempotency key k", may_act=True)
 
 
 def _first(step: Endpoint) -> list[Reply]:
     first = step.call(_under_k(step))
     if not first.served:
-        raise CannotJudge(
-            f"{step.name} stopped serving the call that it had accepted", first.finding("success")
-        )
+        raise CannotJudge(f"{step.name} now fails on a call that succeeded earlier", first.finding("success"))
     return [first]
 
 
@@ -110,7 +108,7 @@ def _new_marks(marks: list[Field], served: list[Reply]) -> Iterator[Violation]:
     """One mark that stays the same shows that the retry got the first answer, whatever else is new."""
     for retry in served[1:]:
         if marks and set(marks) <= set(diff(served[0], retry)):
-            got = f"{shown(retry.output, marks)}, after {shown(served[0].output, marks)}: it acted twice"
+            got = f"{shown(retry.output, marks)}, after {shown(served[0].output, marks)}: the side effect ran twice"
             advice = "If that field only names the call, declare it under volatile."
             yield Violation(retry, _EXPECTED, f"{got}. {advice}", served[:1])
 
@@ -150,14 +148,14 @@ def _counted(step: Endpoint) -> Iterator[Violation]:
     (first,), once = _effects_of(step, lambda: _first(step), due=1)
     if once < 1:
         raise CannotJudge(
-            "count_effects printed no higher number after a call that was served. Check what it counts."
+            "count_effects printed no higher number after a successful call. Check what it counts."
         )
     for send, is_new_call in _rounds(step, first):
         replies, effects = _effects_of(step, send, due=once if is_new_call else 1)
         yield from _crashes(replies)
         if (total := effects if is_new_call else once + effects) > once:
             got = f"count_effects rose by {total}, where one call makes it rise by {once}"
-            yield Violation(replies[-1], "no second effect", got, replies[:-1])
+            yield Violation(replies[-1], "no repeated side effect", got, replies[:-1])
 
 
 ACTS_ONCE = (

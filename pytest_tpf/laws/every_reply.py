@@ -110,7 +110,7 @@ def _leak(model: StepModel, reply: Reply, mark: str, owner: Reply) -> Violation 
     )
     got = f"{mark}{f' in {places[0]}' if places else ''}, which only the first call was sent"
     return Violation(
-        reply, "nothing of another call", got, [owner], doubt="" if is_sure else DECLARE_STATELESS
+        reply, "no data from another call", got, [owner], doubt="" if is_sure else DECLARE_STATELESS
     )
 
 

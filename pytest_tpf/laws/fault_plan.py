@@ -41,7 +41,9 @@ def reaching(step: Endpoint) -> dict[Site, list[Reply]]:
     sites = [site for site in found if not str(site).startswith(tuple(late_places(step)))]
     if left_out := some_of(map(str, sites[_MOST_SITES:]), 6):
         step.run.notes.append(
-            step.masked(f"{step.label} makes so many calls that none was failed at {left_out}.")
+            step.masked(
+                f"{step.label} makes too many calls to test them all: no fault was injected at {left_out}."
+            )
         )
     return {site: found[site] for site in sites[:_MOST_SITES]}
 

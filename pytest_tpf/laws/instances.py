@@ -56,13 +56,13 @@ def _first_call(step: Endpoint) -> Iterator[Violation]:
         (again,) = _first_calls(step, 1)
         if again.served:
             raise Unverified("the first call failed on one new instance, and not on the next. Run it again.")
-        yield Violation(again, "success, as from an instance that is warm", after=[first])
+        yield Violation(again, "success, as from a warm instance", after=[first])
     warm = step.call_all([step.accepted] * _WARM_CALLS) if _unsettled(first, later) else []
     if unsettled := _unsettled(first, [*later, *warm]):
         # A step may rightly tell its first call from the rest, as a cache does, but not by how soon that comes.
         (patient,), (again,) = _first_calls(step, 1, _SECONDS_TO_SETTLE), _first_calls(step, 1)
         if fields := [field for field in _unsettled(again, [*warm, patient]) if field in unsettled]:
-            expected = f"{shown(patient.output, fields)}, as when it has had time"
+            expected = f"{shown(patient.output, fields)}, as from a warm instance"
             yield Violation(again, expected, shown(again.output, fields), [patient], doubt=DECLARE_STATELESS)
 
 
@@ -76,12 +76,12 @@ def _is_new_each_time(field: Field, replies: list[Reply]) -> bool:
 def _same_ids(step: Endpoint) -> Iterator[Violation]:
     ones = cold_start(step)
     if not ones[-1].served:
-        raise Unverified("a new instance did not serve it, so there were no ids to compare")
+        raise Unverified("the call failed on a new instance, so there were no ids to compare")
     if not (fields := [field for field in ones[0].output if _is_new_each_time(field, ones)]):
-        raise NotApplicable("it makes no new id")
+        raise NotApplicable("it generates no ids")
     others = _first_calls(step, _CALLS_TO_AN_INSTANCE)
     if not others[-1].served:
-        raise Unverified("a second instance did not serve it, so there were no ids to compare")
+        raise Unverified("the call failed on a second instance, so there were no ids to compare")
     for field in fields:
         given = [value for reply in others for value in reply.output.get(field, ())]
         is_same = given == [value for reply in ones for value in reply.output[field]]

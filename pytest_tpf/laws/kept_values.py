@@ -234,7 +234,7 @@ LAWS = (
     _law(_damaged),
     _law(_miscalculated),
     _law(_lost),
-    _law(_swapped, "a mapper's slip", lambda model: model.samples),
+    _law(_swapped, "a bug in the mapper", lambda model: model.samples),
 )
 ARRIVES = _law(
     _never_set,

@@ -38,7 +38,7 @@ def _broken_links(step: Endpoint) -> Iterator[Violation]:
     for link in unserved[:3]:
         source, reply = link.source, link.reply
         expected, is_crash = (
-            f"success for what {source.endpoint.name} gives",
+            f"success for the output of {source.endpoint.name}",
             reply.crashed and not cause_lost(reply),
         )
         may_be_crash = is_crash or step.wire is WireName.INVOKE
@@ -67,7 +67,7 @@ def _field_to_blame(step: Endpoint, reply: Reply) -> Field | None:
     usual = step.accepted.payload
 
     def unserved(payload: Json) -> Reply | None:
-        other = step.call(Call(payload, "that output, with some accepted values"))
+        other = step.call(Call(payload, "that output, with some values from the valid input"))
         return other if (other.http, other.outcome) == (reply.http, reply.outcome) else None
 
     smallest = minimise(reply.payload, usual, unserved, _CALLS_TO_BLAME, ids_too=True) or reply

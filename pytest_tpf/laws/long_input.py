@@ -118,8 +118,8 @@ def _expect_both_ends_read(step: Endpoint, stream: Stream, size: int) -> None:
     change = _spoiler(step, stream)
     if change is None:
         raise Unverified(
-            "nothing in its reply follows the number of items sent, and it refuses no item. Return a count of the "
-            "items read, and a cut will show."
+            "nothing in its reply depends on the number of items sent, and it refuses no item. Return a count of the "
+            "items read, so that truncation can be detected."
         )
     unread = [reply for at in (0, size - 1) if (reply := _spoiled(step, stream, size, at, change)).succeeded]
     if len(unread) == 2:

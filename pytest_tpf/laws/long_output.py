@@ -86,7 +86,7 @@ def judge(step: Endpoint) -> str:
         return f"it gave {count} items, and refuses a larger {growth.name}"
     if count <= DEFAULT_MAX_ITEMS:
         raise Unverified(
-            f"only {count} items could be drawn from it within the ranges and size caps of the settings"
+            f"only {count} items could be requested within the ranges and size caps of the settings"
         )
     return f"it gave {count} items"
 
@@ -108,7 +108,7 @@ def _judge_count(growth: Growth) -> str | None:
     known = "K1" if step.wire is WireName.INVOKE and counts == {DEFAULT_MAX_ITEMS} else None
     advice = f"If it gives at most that many by design, declare max_items = {len(reply.items)}."
     got = f"a success with {len(reply.items)}. " + (
-        advice if is_limit else "That is usually a page whose edge is off."
+        advice if is_limit else "That is usually an off-by-one error in paging."
     )
     is_small_limit = is_limit and not declared and len(reply.items) < SMALLEST_LIKELY_BUFFER
     raise Broken(

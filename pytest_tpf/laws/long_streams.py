@@ -47,7 +47,7 @@ def accepted_streams(step: Endpoint) -> tuple[Stream, list[Reply]]:
             break
     if tried is None:
         raise Unverified(
-            f"it refuses short streams of like items, such as {max(SMALL_SIZES)}. If its items must differ, supply "
+            f"it refuses short streams of similar items, such as {max(SMALL_SIZES)}. If its items must differ, supply "
             f"an array of two or more with --tpf-input={step.name}=FILE.json, which shows in what."
         )
     return tried

@@ -73,7 +73,7 @@ def _near_twins(model: StepModel) -> Iterator[Violation]:
         for field in fields:
             longer = len(field.get(payload)[0] or ()) + 1 if field.is_length else 0
             payload = space.resized(payload, field, longer) if longer else field.copy(other, payload)
-        return Call(payload, f"the same input, but for {', '.join(map(str, fields))}")
+        return Call(payload, f"the same input, except for {', '.join(map(str, fields))}")
 
     fields = [one.field for one in space.varying if any(one.field.get(base.payload))][
         : step.by_depth(0, _MOST_TWINS, None)
@@ -200,7 +200,9 @@ def _among_overlapping(model: StepModel) -> Iterator[Violation]:
 
     def wrong(send: Callable[[list[Call]], list[Reply]], right: list[Reply]) -> list[Difference[Reply]]:
         pairs = zip(
-            right, send([Call(one.payload, "an ordinary input, beside others") for one in right]), strict=True
+            right,
+            send([Call(one.payload, "an ordinary input, concurrently with others") for one in right]),
+            strict=True,
         )
         found = (
             Difference([one], [other], diff(one, other.with_ids_of(one), ignoring)) for one, other in pairs

@@ -257,7 +257,7 @@ LAWS = (
         ),
     ),
     _law(_doubled, "a stream that is retried or subscribed to again", lambda parts: parts.trace),
-    _law(_lost, "a batch or page whose edge is off", lambda parts: parts.trace),
+    _law(_lost, "an off-by-one error in batching or paging", lambda parts: parts.trace),
     _law(_miscounted, "a batch that is left out, or is all that is counted"),
     Law[Parts](
         _mixed_up,

@@ -16,7 +16,7 @@ from pytest_tpf.core.learning import StepModel
 from pytest_tpf.laws.spelling import with_fields_reversed
 from pytest_tpf.protocol.known_fault_matchers import cause_lost
 
-_UNDER_K = "an ordinary input under key k"
+_UNDER_K = "an ordinary input with idempotency key k"
 # Longer than the columns and cache keys in which a key is often cut short. TPF's own keys grow to this.
 _LONG_KEY = 200
 
@@ -106,7 +106,7 @@ def _in_turn(model: StepModel) -> Iterator[Violation]:
                 "the first answer, as a plain retry gets",
                 got,
                 [one],
-                "a key store that goes by the request's bytes, or cuts a key",
+                "an idempotency store that hashes the raw request, or truncates keys",
             )
 
 
@@ -140,7 +140,7 @@ def _with_another_input(model: StepModel) -> Iterator[Violation]:
 def _at_once(model: StepModel) -> Iterator[Violation]:
     first = model.step.prepared(_ordinary(model, _UNDER_K))
     replies = model.step.call_together(
-        [first, *(as_retry(first, "the same call and key, at once", n) for n in (1, 2))]
+        [first, *(as_retry(first, "the same call and key, concurrently", n) for n in (1, 2))]
     )
     if any(reply.follows_lost_try for reply in replies):
         return
@@ -148,14 +148,16 @@ def _at_once(model: StepModel) -> Iterator[Violation]:
         for reply in (one for one in replies if one is not served):
             yield from _bad_retry(model, served, reply)
     elif _has_result(_anew(model, replies[0])):
-        yield Violation(replies[-1], "one of them to be served", after=replies[:-1])
+        yield Violation(replies[-1], "one of them to succeed", after=replies[:-1])
 
 
 def _after_deadline(model: StepModel) -> Iterator[Violation]:
     step = model.step
     call = step.prepared(_ordinary(model, ""))
-    late = step.call(call.with_header(headers.DEADLINE, step.epoch_ms(-360), note="passed, under key k"))
-    retry = step.call(as_retry(call, "the same key, with a deadline to come"))
+    late = step.call(
+        call.with_header(headers.DEADLINE, step.epoch_ms(-360), note="passed, with idempotency key k")
+    )
+    retry = step.call(as_retry(call, "the same key, with a deadline in the future"))
     if not (late.served or _has_result(retry) or retry.follows_lost_try) and _has_result(_anew(model, retry)):
         yield Violation(retry, "success, since the first try did nothing", after=[late])
 
@@ -165,7 +167,9 @@ def _after_step_before(model: StepModel) -> Iterator[Violation]:
     place = step.pipeline_steps.index(step) if step in step.pipeline_steps else 0
     if not place or (before := step.pipeline_steps[place - 1]).discovered.reply is None or before.effects:
         return
-    first = before.call(replace(before.accepted, about="a valid call under key k", dispatch=dispatch))
+    first = before.call(
+        replace(before.accepted, about="a valid call with idempotency key k", dispatch=dispatch)
+    )
     second = step.call(
         replace(step.accepted, about="the same key, as an orchestrator sends it", dispatch=dispatch)
     )
@@ -173,7 +177,7 @@ def _after_step_before(model: StepModel) -> Iterator[Violation]:
     if (is_replay or not _has_result(second)) and not second.follows_lost_try:
         control = _anew(model, second)
         if _has_result(control) and (not is_replay or diff(second, control, model.behaviour.unstable)):
-            yield Violation(second, "its own result. Keys must be kept for each step apart", after=[first])
+            yield Violation(second, "its own result. Each step must store its keys separately", after=[first])
 
 
 def _with_like_keys(model: StepModel) -> Iterator[Violation]:

@@ -74,16 +74,18 @@ def _in_capitals(value: Json, found: FieldType) -> Json:
 
 
 _SPELLINGS = (
-    Spelling("its fields in another order", "a reader that goes by position", change=_reordered),
+    Spelling("its fields in another order", "a parser that depends on field order", change=_reordered),
     Spelling(
-        "null for an absent field, or the other way round", "a default that only one gets", change=_with_nulls
+        "null for an absent field, or the other way round",
+        "a default that applies to only one of the two",
+        change=_with_nulls,
     ),
     Spelling(
         "white space between its tokens",
-        "a reader that takes a line for a document",
+        "a parser that expects the JSON on one line",
         edit=Respell("indented"),
     ),
-    Spelling("\\u escapes in its texts", "JSON that is read with a pattern", edit=Respell("escaped")),
+    Spelling("\\u escapes in its texts", "JSON that is parsed with a regex", edit=Respell("escaped")),
     Spelling(
         "decimals with another scale",
         "BigDecimal.equals() for compareTo()",

@@ -110,7 +110,7 @@ def _declare(trial: Trial, otherwise: str) -> str:
     return (
         ""
         if step.settings.acts
-        else f"{otherwise} To have this fail, set side_effects = true under [steps.{step.name}]."
+        else f"{otherwise} To make this a failure, set side_effects = true under [steps.{step.name}]."
     )
 
 
@@ -171,9 +171,7 @@ def _cut_result(trial: Trial) -> Iterator[Symptom]:
     lost = [f"{count} to {target}" for target, count in _missing(trial).items()] if first.served else []
     if detail := _other_result(trial) or ", ".join(lost):
         doubt = (
-            "It asks for a limit, so that may be all that it wants."
-            if hit.page and hit.page.has_limit
-            else ""
+            "Its query has a limit, so one page may be intended." if hit.page and hit.page.has_limit else ""
         )
         yield Symptom(Kind.CUT_RESULT, f"gives {_OTHER_RESULT}", "the same result and writes", detail, doubt)
 
@@ -200,7 +198,7 @@ def _lost_writes(trial: Trial) -> Iterator[Symptom]:
     )
     for target, count in missing.items():
         if first.served and is_pending and own and hit.protocol is not Protocol.POSTGRES:
-            doubt = "If a relay makes up for it, as with an outbox, declare it under best_effort."
+            doubt = "If something sends it later, as with an outbox, declare it under best_effort."
         elif target in _queries(trial):
             doubt = _MAY_BE_A_QUERY
         elif target in own and (not first.served or hit.injected is FaultKind.PARTIAL):
@@ -254,13 +252,13 @@ def _second_effects(trial: Trial) -> Iterator[Symptom]:
         if place in _queries(trial):
             doubt = _MAY_BE_A_QUERY
         elif surely_done[place] <= surely_once[place]:
-            doubt = "It only added 1, which may be to a version."
+            doubt = "It only added 1, which may be a version counter."
         elif not trial.replies[0].served and place.partition(" ")[0] in undoing:
             doubt = "The failed try wrote there again, and may have undone its first write."
         else:
             doubt = _declare(trial, "If that write may be repeated, declare it under best_effort.")
         detail = f"{counted(done[place], 'effect')}, where one call has {once[place]}"
-        yield Symptom(Kind.SECOND_EFFECT, f"acts twice on {place}", "no second effect", detail, doubt)
+        yield Symptom(Kind.SECOND_EFFECT, f"acts twice on {place}", "no repeated side effect", detail, doubt)
 
 
 def _shared_keys(trial: Trial) -> Iterator[Symptom]:
@@ -287,7 +285,7 @@ def _no_timeout(trial: Trial) -> Iterator[Symptom]:
         fault and fault.kind is FaultKind.HANG and first.seconds >= fault.seconds
     ):
         detail = f"no answer for {first.seconds:.0f} s, of the {trial.step.timeout:g} s that a call may take"
-        yield Symptom(Kind.NO_TIMEOUT, "keeps waiting", "an answer in good time", detail)
+        yield Symptom(Kind.NO_TIMEOUT, "keeps waiting", "a timeout within a few seconds", detail)
     tries = sum(call.injected is FaultKind.ERROR for call in first.dependency_calls)
     if fault and tries == fault.times and first.served and len(trial.usual[0].dependency_calls) < tries:
         yield Symptom(Kind.NO_TIMEOUT, "keeps trying", "a failure after a few tries", f"over {tries} tries")
@@ -295,7 +293,7 @@ def _no_timeout(trial: Trial) -> Iterator[Symptom]:
 
 def _relayed_errors(trial: Trial) -> Iterator[Symptom]:
     first, kind = trial.replies[0], trial.fault and trial.fault.kind
-    expected = "a 5xx in its own words"
+    expected = "a 5xx with the step's own error message"
     if kind is FaultKind.DENIED and first.http in (401, 403):
         yield Symptom(
             Kind.RELAYED_ERROR, "answers as if its own caller were denied", expected, str(first.http)

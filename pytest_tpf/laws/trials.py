@@ -41,7 +41,9 @@ def needs_dependencies(step: Endpoint) -> None:
 
 
 def _fresh(step: Endpoint, payload: Json) -> Call:
-    return step.prepared(Call(learnt(step).space.with_fresh_ids(payload), "a valid call under key k"))
+    return step.prepared(
+        Call(learnt(step).space.with_fresh_ids(payload), "a valid call with idempotency key k")
+    )
 
 
 class _Trials:
@@ -74,7 +76,10 @@ class _Trials:
         first = call.with_fault(fault) if fault else call
         trial = Trial(self._step, fault, usual, [])
         if beside:
-            tries = ((self._instance, first), (beside, as_retry(first, "the same call and key, at once")))
+            tries = (
+                (self._instance, first),
+                (beside, as_retry(first, "the same call and key, concurrently")),
+            )
             trial.replies = side_by_side([partial(_sent, *one) for one in tries])
         else:
             trial.replies = [_sent(self._instance, first)]
@@ -249,12 +254,12 @@ def failures(step: Endpoint) -> list[Trial]:
     jobs += [partial(ahead, _hangs_elsewhere, one) for one in _neighbours(step) if not one.effects]
     found = [trial for some in side_by_side(jobs) for trial in some if trial]
     if not found:
-        raise Unverified("no fault could be injected: it calls no dependency again for the same content")
+        raise Unverified(
+            "no fault could be injected: it calls no dependency when the same input is sent again"
+        )
     hit = {trial.fault.site for trial in found if trial.fault}
     if missed := some_of((str(site) for site in reaching(step) if site not in hit), 6):
-        note = (
-            f"{step.label} did not call {missed} again for the same content, so no fault was injected there."
-        )
+        note = f"{step.label} did not call {missed} again for the same input, so no fault was injected there."
         step.run.notes.append(step.masked(note))
     _spare_best_effort_batches(found)
     _spare_best_effort_messages(found)

@@ -31,9 +31,7 @@ def _at_the_end(step: Endpoint) -> Iterator[Violation]:
     reply = step.call(replace(step.accepted, about="the same input, at the end of the run"))
     if reply.refused and not reply.threw and not step.call(step.accepted).served:
         # A refusal may be a quota or a stock that the run has used up.
-        raise CannotJudge(
-            f"{step.name} stopped serving the call that it had accepted", reply.finding("success")
-        )
+        raise CannotJudge(f"{step.name} now fails on a call that succeeded earlier", reply.finding("success"))
     if not reply.served:
         yield Violation(reply, "success, as at the start", after=[step.accepted_reply])
 
@@ -72,7 +70,7 @@ LAWS = (
     ),
     Law(
         _after_refusals,
-        "a circuit breaker that counts callers' mistakes: give it skipOn",
+        "a circuit breaker that counts 4xx errors as failures: set its skipOn",
         lambda step: _has_headers(step) and not step.is_orchestrator,
     ),
 )

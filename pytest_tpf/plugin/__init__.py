@@ -46,7 +46,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "against": {
         "action": "append",
         "metavar": "[STEP=]TARGET",
-        "help": "compare with the release before: any kind of target, or the report folder of an earlier run",
+        "help": "compare with the old release: any kind of target, or the report folder of an earlier run",
     },
     "seed": {
         "metavar": "N",

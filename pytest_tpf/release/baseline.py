@@ -50,7 +50,7 @@ class Baseline(ABC):
 @shared
 def baseline_of(step: Endpoint) -> Baseline:
     """Set for each step as the run starts, or to the reason why there is none."""
-    raise CannotJudge(f"no old release was looked for for {step.name}")
+    raise CannotJudge(f"{step.name} has no old release to compare with")
 
 
 @dataclass

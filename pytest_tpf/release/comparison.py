@@ -29,7 +29,7 @@ class Comparison(ChangeFinder):
             asked = [sample for sample in asked if sample.first.outcome == "served"][:_RATIONED_CALLS]
         self.pairs = self.paired(asked)
         if not any(pair.old.outcome == "served" for pair in self.pairs) or len(self.pairs) * 2 < len(asked):
-            raise CannotJudge("few of the inputs that the old release served can be sent to the new one")
+            raise CannotJudge("few of the inputs that the old release accepted can be sent to the new one")
         self.added = added_fields(
             step, baseline, [pair.old for pair in self.pairs], [pair.new for pair in self.pairs]
         )
@@ -56,7 +56,7 @@ class Comparison(ChangeFinder):
             reduce(lambda one, field: field.set(one, None), ignored, pair.old.payload) for pair in pairs
         )
         replies = self.step.call_each(
-            Call(one, "that input, less its new fields", optional=True) for one in payloads
+            Call(one, "that input, without its new fields", optional=True) for one in payloads
         )
         return {pair for pair, reply in zip(pairs, replies, strict=True) if reply and reply.refused}
 

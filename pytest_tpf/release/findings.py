@@ -178,9 +178,9 @@ def notes_on(comparison: Comparison) -> Iterator[str]:
     if served := list(filter(comparison.is_newly_served, comparison.pairs)):
         example = _described(comparison, served[0])
         inputs = counted(len(served), "input")
-        yield f"Compatible: {label} serves {inputs} that the old release did not, such as {example}."
+        yield f"Compatible: {label} accepts {inputs} that the old release did not, such as {example}."
     if inexact := sorted(map(str, comparison.inexact - comparison.behaviour.clocks)):
-        yield f"{label} is non-deterministic in {some_of(inexact, 12)}, so those values were not compared."
+        yield f"{label} returns non-deterministic {some_of(inexact, 12)}, so those values were not compared."
     if comparison.step.effects:
         inputs = counted(len(comparison.pairs), "input")
         yield f"{label} has side effects, so it was compared on only {inputs}. Its examples can cover the rest."

@@ -70,14 +70,14 @@ def find_live(deployment: Deployment, old: KnownDeployment, run: Run) -> Found:
 def _located(outputs: Outputs, new: Endpoint, place: Place, run: Run) -> LiveBaseline | Exception:
     """The old step is sent only inputs that the new one takes, or that look as valid."""
     if new.is_orchestrator and not new.discovered.reply:
-        return uncompared(new, "the new one serves no input that could be sent to the old")
+        return uncompared(new, "the new release accepts no input that could be sent to the old")
     found: Exception = NotApplicable(ADDED)
     for wire, path in _ways_to_call(new, place):
         old = Endpoint(WIRES[wire](new.codec.step, path), place.function, new.settings, f"{new.label}@old")
         old.unique_fields, old.fans_out = list(new.unique_fields), new.fans_out
         try:
             if _is_there(outputs, old, new):
-                found = uncompared(new, "its old release serves no input that was tried")
+                found = uncompared(new, "its old release accepted no input that was tried")
         except CannotJudge as why:
             raise SetupError(str(why)) from None
         make_repeatable(old)
@@ -162,7 +162,7 @@ def _why_it_may_act(step: Endpoint, deployment: Deployment, old: KnownDeployment
         return f"a call to it has side effects. {_MAY_BE_PRODUCTION} Write [[steps.{step.name}.examples]] for it."
     for name in filter(irreversible_action, undeclared_actors(reached, settings)):
         return (
-            f"{name} {irreversible_action(name)}, going by its name. {_MAY_BE_PRODUCTION} "
+            f"{name} {irreversible_action(name)}, judging by its name. {_MAY_BE_PRODUCTION} "
             f"If that is not real there either, set side_effects = false under [steps.{name}]."
         )
     return None
@@ -178,10 +178,10 @@ def _why_not_to_call(step: Endpoint, deployment: Deployment, old: KnownDeploymen
         has_real_effects(settings, name) or own.skip or own.fields for name, own in settings.steps.items()
     )
     if step.witness and any(is_held):
-        return f"only the witness holds a run to the settings of its steps. {_MAY_BE_PRODUCTION}"
+        return f"only the witness proxy can apply the steps' settings to a run. {_MAY_BE_PRODUCTION}"
     spec = old.targets.functions.get(ORCHESTRATOR) or old.targets.functions.get(None)
     return (
-        "an old orchestrator that we start would not know where its steps are"
+        "an old orchestrator that is started here has no URLs for its steps"
         if spec and spec.is_ours_to_start
         else None
     )

@@ -15,14 +15,14 @@ from pytest_tpf.pipeline.types import DISCRIMINATOR, PayloadType
 from pytest_tpf.release.changes import Pair
 from pytest_tpf.release.comparison import Comparison, compared
 
-_NEW_OUTPUT = "an output of the new release of the step before"
+_NEW_OUTPUT = "an output of the previous step's new release"
 
 
 def comparisons_before(step: Endpoint) -> list[Comparison]:
     """Of the steps that feed it. Ends the check if none of those can be compared."""
     producers, found = producers_of(step), []
     if not producers:
-        raise NotApplicable("no step before it was called")
+        raise NotApplicable("no previous step was called")
     for producer in producers:
         # Why it cannot be is told there.
         with suppress(Unverified, NotApplicable, CannotJudge, Broken):
@@ -73,7 +73,7 @@ def _refused_by_old_release(step: Endpoint) -> Iterator[Violation]:
     step.needs_unlimited_calls()
     replies = step.call_all(Call(payload, _NEW_OUTPUT, optional=True) for payload in changed_outputs(step))
     if not (taken := [reply for reply in replies if reply.served]):
-        raise Unverified("the new step serves none of the changed outputs of the step before it")
+        raise Unverified("the new step accepts none of the previous step's changed outputs")
     if (old := comparison.old_step) is None:
         assert comparison.baseline.declared
         for reply in taken:
@@ -84,7 +84,7 @@ def _refused_by_old_release(step: Endpoint) -> Iterator[Violation]:
             )
             yield from (Violation(reply, "an input that its old release can read", flaw) for flaw in flaws)
         raise Unverified(
-            "the step before it has changed, and a recording cannot be sent that. Compare with a live release."
+            "the previous step's output changed, and a recording takes no new input. Compare with a live release."
         )
     for reply in old.call_all(Call(one.payload, _NEW_OUTPUT, optional=True) for one in taken):
         if not reply.served and not old.call(Call(reply.payload, _NEW_OUTPUT)).served:

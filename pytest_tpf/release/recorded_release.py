@@ -93,7 +93,7 @@ def _read_folder(path: Path) -> RecordedRun:
     if not report.is_comparison_clean:
         raise SetupError(
             f"the run in {path} did not pass its own comparison, so it may hold a broken release. Compare with the "
-            "last release that passed, or record this one anew without --tpf-against."
+            "last release that passed, or record this one again without --tpf-against."
         )
     types = types_in(recording.types)
 

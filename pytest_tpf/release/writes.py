@@ -78,7 +78,9 @@ def _first_uses(step: Endpoint) -> list[Pair]:
     pairs = results.pairs
     step.needs_unlimited_calls()
     if not any(pair.old.activity is not None for pair in pairs):
-        raise Unverified("the old release's writes were not seen. Compare with its build, or record it anew.")
+        raise Unverified(
+            "the old release's writes were not seen. Compare with its build, or record it again."
+        )
     if not any(_done(one).requests or _done(one).writes for pair in pairs for one in (pair.old, pair.new)):
         raise NotApplicable("it called no dependency")
     pairs = [
@@ -88,7 +90,7 @@ def _first_uses(step: Endpoint) -> list[Pair]:
         if not (results.is_accepted_input(pair) or results.behaviour.may_share_an_id(pair.old))
     ]
     if not any(pair.both_served for pair in pairs):
-        raise Unverified("no input with ids of its own was served by both releases")
+        raise Unverified("no input with fresh ids succeeded in both releases")
     return pairs
 
 

@@ -146,7 +146,7 @@ def _lacking_evidence(
     results = _evidence(report, reports, today)
     yield from filter(None, (_unverified(results, wanted) for wanted in policy.verified))
     if not any(result.outcome is Outcome.PASSED for result in results):
-        yield "No requirement was seen to hold."
+        yield "No check passed."
     elif not policy.verified and not any(result.wire for result in results):
         yield "No step was called. To gate on the build or the probe alone, say so with --require."
 

@@ -122,7 +122,7 @@ def _problem(problem: Problem, places: Places) -> str:
         whose = "TPF's own fault" if problem.is_tpfs_own else "Whose fault is not known"
         blame = f"{whose} ({fault.id}): {fault.summary} Workaround: {fault.workaround}"
     else:
-        blame = result.fix if problem.is_change else f"This deployment's fault. {result.fix}"
+        blame = result.fix if problem.is_change else f"The fault is in your app or its setup. {result.fix}"
     parts = [f"{_title(problem, places)} ({result.level}): {_prose(result.sentence)}", _prose(blame)]
     if not problem.cases:
         return "\n\n".join([*parts, _prose(result.message)])

@@ -37,7 +37,7 @@ def read_report(path: Path) -> Report:
         report = Report.model_validate(content)
         intact = report.digest == _digest(text)
     except json.JSONDecodeError as error:
-        raise SetupError(f"{path}, line {error.lineno}: the report is not whole JSON: {error.msg}") from None
+        raise SetupError(f"{path}, line {error.lineno}: the report is not valid JSON: {error.msg}") from None
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
@@ -45,7 +45,9 @@ def read_report(path: Path) -> Report:
     except RecursionError:
         raise SetupError(f"{path} is nested too deeply to be a report") from None
     except ValueError:
-        raise SetupError(f"{path} is not a report: it is not UTF-8, or holds an endless number") from None
+        raise SetupError(
+            f"{path} is not a report: it is not UTF-8, or holds a number that is too long"
+        ) from None
     if not intact:
         raise SetupError(
             f"{path} was changed after it was written: its digest does not match. Run pytest again."

@@ -285,7 +285,7 @@ def _blame(problem: Problem, explained: set[KnownFault]) -> Iterator[Line]:
     fault = problem.fault
     if fault is None:
         if not problem.is_change:
-            yield Line(_label("fault") + "this deployment's: it matches no known fault of TPF")
+            yield Line(_label("fault") + "in your app or its setup: it matches no known TPF fault")
         yield from paragraph(problem.first.fix, _label("fix"))
     elif fault in explained:
         yield Line(_label("fault") + f"{fault.blame}, as above")

@@ -55,7 +55,7 @@ def gaps(report: Report) -> list[str]:
     if counts[Outcome.ERROR]:
         causes.append(f"{counted(counts[Outcome.ERROR], 'check')} could not be judged.")
     if not causes and not counts[Outcome.PASSED]:
-        causes.append("No requirement was seen to hold.")
+        causes.append("No check passed.")
     return causes
 
 

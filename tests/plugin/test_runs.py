@@ -22,7 +22,7 @@ def test_the_first_run_needs_nothing_and_leaves_nothing(tmp_path):
     done = run(tmp_path, pytest_command("--tpf-target=reference"))
     assert done.exit_code == 0
     assert re.search(r"TPF verdict: PASS \(\d+ passed\)", done.output)
-    assert done.output.index("ceiling: ") < done.output.index("....")
+    assert done.output.index("\nat most ") < done.output.index("....")
     assert not list(tmp_path.iterdir())
 
 

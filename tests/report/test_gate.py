@@ -32,7 +32,7 @@ def test_a_complete_pass(gate):
     [
         ({"missing": [SECOND]}, "lacks 1 of its 2 checks: bounds.output [price]"),
         ({"stopped": "interrupted"}, "stopped: interrupted"),
-        ({"results": []}, "No requirement was seen to hold"),
+        ({"results": []}, "No check passed"),
         ({"plan": []}, "is empty"),
         ({"age": 25 * HOUR}, "is too old"),
         ({"age": -HOUR}, "is dated in the future"),

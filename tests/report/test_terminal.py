@@ -31,7 +31,7 @@ def test_a_failure():
         "  expected   400",
         "  got        500 text/plain",
         "  also       an empty body",
-        "  fault      this deployment's: it matches no known fault of TPF",
+        "  fault      in your app or its setup: it matches no known TPF fault",
         "  fix        Answer 400 when the body does not parse.",
         "  logs       | first log line",
         "             | last log line",

@@ -29,8 +29,8 @@ def test_what_each_outcome_does_to_a_pass(outcome, lax, strict):
 @pytest.mark.parametrize(
     ("run", "cause"),
     [
-        (report(), "No requirement was seen to hold."),
-        (report(result("unverified"), result("waived", step="ship")), "No requirement was seen to hold."),
+        (report(), "No check passed."),
+        (report(result("unverified"), result("waived", step="ship")), "No check passed."),
         (report(result(), missing=[OTHER]), "The run was filtered: 1 of 2 checks ran."),
         (report(result(), missing=[result(wire="invoke")]), "The run was filtered: 1 of 2 checks ran."),
         (

@@ -103,8 +103,8 @@ def test_an_interrupted_write_leaves_no_part_and_no_earlier_pass(tmp_path, monke
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "line 1: the report is not whole JSON"),
-        (b'{\n"format": 1,', "line 2: the report is not whole JSON"),
+        (b"", "line 1: the report is not valid JSON"),
+        (b'{\n"format": 1,', "line 2: the report is not valid JSON"),
         (b"[]", "is not a report of pytest-tpf"),
         (b'{"format": 2}', "has format 2"),
         (b'{"format": 1, "verdict": "pass"}', "tool_version: Field required"),

@@ -92,7 +92,7 @@ def test_a_weaker_sign_is_one_line(shop, tmp_path):
     with shop("store-order") as (url, acted):
         run = run_pytest(tmp_path, f"--tpf-target={url}", "-k=callable")
     assert acted
-    assert run.output.count("may have side effects, going by the name: store-order") == 1
+    assert run.output.count("may have side effects, judging by the name: store-order") == 1
 
 
 @pytest.mark.parametrize(

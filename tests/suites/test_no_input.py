@@ -52,7 +52,7 @@ def failing_with(failure):
 def test_a_step_that_always_crashes(crash):
     result = callable_result(failing_with(crash))
     assert result.outcome == "failed"
-    assert result.findings[0].got.endswith(f"{crash.body.decode()}. It served no input that was tried")
+    assert result.findings[0].got.endswith(f"{crash.body.decode()}. It failed on every input that was tried")
 
 
 def test_a_crash_that_the_bridge_makes_look_like_a_refusal():
