@@ -45,7 +45,7 @@ def sandbox_lines(settings: Settings, pipeline: Pipeline | None, layout: Layout)
     if not ways:
         return []
     inside = ways.pop("", [])
-    lines = [f"sandbox: nothing real is reached by {some_of(inside, 8)}"] if inside else []
+    lines = [f"sandbox: no real service is called by {some_of(inside, 8)}"] if inside else []
     ending = "" if settings.harmless else ", so its calls count as real"
     return lines + [f"sandbox: {some_of(names, 8)}: it {way}{ending}" for way, names in ways.items()]
 

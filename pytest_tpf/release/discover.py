@@ -35,7 +35,7 @@ def with_old_release(
                 f"baseline: {one.path}, recorded {one.report.started_at.astimezone(datetime.UTC):%Y-%m-%d %H:%M} UTC"
             )
         if not runs:
-            say(f"  and at most {calls:,} to the old release, all of them valid-looking")
+            say(f"  and at most {calls:,} to the old release, none of them malformed")
 
     deployment = discovery.discover(announce)
     if settings.dry_run:

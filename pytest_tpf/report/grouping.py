@@ -43,7 +43,9 @@ class Problem:
         for result, finding in self.cases:
             cause = _for_any_step(split_diagnosis(finding.got)[1], result.step)
             thrown = finding.exception if not self.fault else None
-            key = finding.pattern if finding.field else (cause, thrown and (thrown.type, thrown.at))
+            # An orchestrator repeats its step's crash.
+            is_own_change = finding.field and not (thrown and thrown.at)
+            key = finding.pattern if is_own_change else (cause, thrown and (thrown.type, thrown.at))
             firsts.setdefault(key, (result, finding))
         return list(firsts.values())[:_MOST_SHOWN]
 

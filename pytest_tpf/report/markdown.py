@@ -85,7 +85,7 @@ def _blocks(report: Report) -> Iterator[str]:
         names = figure_names(timed)
         cells = [[places.step(step), *(str(figures(step).get(name, "")) for name in names)] for step in timed]
         yield from ("### Speed and size", _table(["Step", *names], cells))
-    yield "### What was judged"
+    yield "### Run details"
     yield "\n".join(f"- {name}: {_prose(value)}" for name, value in provenance(report).items())
     if called := [step for step in report.steps if not step.not_called]:
         yield _table(

@@ -44,6 +44,18 @@ def known_warnings(report: Report) -> str:
     return "; ".join(parts)
 
 
+def whose_warnings(report: Report) -> str:
+    """Why a healthy app has so many."""
+    warned = problems(report.results, Outcome.WARNED)
+    every = {result.key for result in results_of(warned)}
+    known = every - {result.key for result in results_of(one for one in warned if not one.is_tpfs_own)}
+    if not known or report.strict:
+        return ""
+    if known == every:
+        return "Every warning is a known fault of TPF, and not of your code."
+    return f"Known faults of TPF, and not of your code, cause {len(known)} of the {len(every)} warnings."
+
+
 def hidden_causes(report: Report) -> list[str]:
     """These may be the team's faults, TPF's or nobody's."""
     return [

@@ -21,7 +21,9 @@ def closing_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     got, diagnosis = split_diagnosis(finding.got)
     is_said = finding.calls[1:] and got.rstrip(".") == finding.calls[-1].got
     before, after = ("old", "new") if finding.field else ("expected", "got")
-    rows = [(before, cut(finding.expected, limit)), (after, "" if is_said else cut(got, limit))]
+    # Beside a new crash, it matters only that the old release succeeded.
+    room = min(limit, _EARLIER_CALL) if finding.field and finding.exception else limit
+    rows = [(before, cut(finding.expected, room)), (after, "" if is_said else cut(got, limit))]
     rows += [*code_rows(finding, limit), (LIKELY_CAUSE, visible(diagnosis))]
     return [row for row in rows if row[1]]
 
@@ -32,7 +34,8 @@ def code_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     if thrown := finding.exception:
         name = thrown.type.rpartition(".")[2] + (f" at {thrown.at.place}" if thrown.at else "")
         name += " in the old release" * thrown.is_of_old_release
-        rows.append(("exception", ": ".join(filter(None, (name, thrown.message)))))
+        is_in_reply = not finding.calls[1:] and thrown.message in cut(finding.got, limit)
+        rows.append(("exception", name if is_in_reply else f"{name}: {thrown.message}".removesuffix(": ")))
         is_below = thrown.at in finding.changed_lines[:1]
         rows += [("source", thrown.at.text)] if thrown.at and thrown.at.text and not is_below else []
     changes = [f"{line.place}  {line.text}".strip() for line in finding.changed_lines]

@@ -52,6 +52,7 @@ _ROW = 108
 _LONG_ROW = 400
 _LOG_LINES = 12
 _MOST_UNREACHED = 8
+_SUITES = "pytest_tpf/suites/"
 _FOR_A_COMMAND = "the command is long: run with -v, or see report.html"
 
 
@@ -144,7 +145,7 @@ def _brief_lines(report: Report) -> Iterator[Line]:
         yield from (line for remark in hidden_causes(report) for line in paragraph(remark, style="yellow"))
         yield from _known_warnings(report)
     if unseen := not_seen(report):
-        yield from paragraph(f"Not seen: {unseen}.")
+        yield from paragraph(f"Unverified: {unseen}.")
 
 
 def _is_told_in_needs(result: Result, report: Report) -> bool:
@@ -155,7 +156,7 @@ def _is_told_in_needs(result: Result, report: Report) -> bool:
 
 def _known_warnings(report: Report) -> list[Line]:
     remedies = known_warnings(report)
-    return paragraph(f"Warnings of TPF's own faults: {remedies}.", style="yellow") if remedies else []
+    return paragraph(f"Known TPF faults, not yours: {remedies}.", style="yellow") if remedies else []
 
 
 def problem_lines(result: Result) -> list[Line]:
@@ -198,6 +199,7 @@ def _errors(results: Iterable[Result], places: Places, brief: bool = False) -> I
         yield from paragraph(message, "  ")
         if case := first_case(group):
             yield from _evidence(case[1], _LONG_ROW)
+            yield from _dependency_calls(case[1])
             yield from _repeat(case[1], with_logs=True, brief=brief)
         yield BLANK
 
@@ -249,10 +251,16 @@ def _block(
             yield Line(_label("also") + cut(others[0], _ROW - len(more)) + more)
     else:
         yield from paragraph(result.message, "  ")
+    first = next((finding for _, finding in problem.cases if finding.exchange), None)
+    with_logs = result.outcome is Outcome.FAILED and not problem.is_tpfs_own
+    yield from _dependency_calls(first) if first and with_logs else ()
     yield from _blame(problem, explained)
-    if first := next((finding for _, finding in problem.cases if finding.exchange), None):
-        yield from _repeat(first, result.outcome is Outcome.FAILED and not problem.is_tpfs_own, brief)
-    if result.test and not problem.fault:
+    yield from _repeat(first, with_logs, brief) if first else ()
+    # One way to reproduce it is enough, and a line of our own suite tells a team nothing.
+    is_spare = (
+        brief and first and first.exchange and first.exchange.replay and result.test.startswith(_SUITES)
+    )
+    if result.test and not (problem.fault or is_spare):
         yield Line(f"{_label('test')}{result.test}  (line {result.location.rpartition(':')[2]})", "dim")
     yield BLANK
 
@@ -267,11 +275,14 @@ def _evidence(finding: Finding, limit: int) -> Iterator[Line]:
         yield from paragraph(text, _label(name)) if name == LIKELY_CAUSE else [Line(_label(name) + text)]
 
 
+def _dependency_calls(finding: Finding) -> Iterator[Line]:
+    for index, line in enumerate(finding.exchange.dependency_calls if finding.exchange else ()):
+        yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
+
+
 def _repeat(finding: Finding, with_logs: bool, brief: bool = False) -> Iterator[Line]:
     exchange = finding.exchange
     if exchange and with_logs:
-        for index, line in enumerate(exchange.dependency_calls):
-            yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
         logs = "" if brief and finding.exception else exchange.logs
         for index, line in enumerate(visible_lines(logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {cut(line, 200)}", "dim")

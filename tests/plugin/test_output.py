@@ -16,8 +16,8 @@ def test_a_first_run_on_stock_tpf_fits_on_a_screen(run_here, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     lines = run_here("--tpf-target=reference:stock", "--tpf-depth=quick").output.strip().splitlines()
     assert len(lines) <= 40
-    assert sum(line.startswith("Warnings of TPF's own faults: `pytest-tpf harden`") for line in lines) == 1
-    assert sum(line.startswith("Not seen: ") for line in lines) == 1
+    assert sum(line.startswith("Known TPF faults, not yours: `pytest-tpf harden`") for line in lines) == 1
+    assert sum(line.startswith("Unverified: ") for line in lines) == 1
     assert [sum(f"({fault})" in line for line in lines) for fault in ("K1", "K2", "K3", "K4")] == [1] * 4
 
 

@@ -91,6 +91,37 @@ def test_each_exception_is_shown_once_in_place_of_the_log():
     assert "last log line" in shown(run, brief=False)
 
 
+def test_a_new_crash_is_told_once_though_the_orchestrator_and_the_reply_repeat_it():
+    def crash(name):
+        texts = {"pattern": f"{name}: a crash", "expected": f"success with {'x' * 300}", "got": "500 no sku"}
+        return result(
+            "failed", step=name, findings=[finding(field="(status)", exception=exception(), **texts)]
+        )
+
+    text = shown(report(crash("price"), crash("orchestrator")))
+    assert (text.count("NullPointerException at Prices.java:64"), text.count("no sku")) == (1, 1)
+    assert "  also       orchestrator: a crash" in text
+    assert max(map(len, text.splitlines())) <= 120
+
+
+@pytest.mark.parametrize(("test", "is_shown"), [("pytest_tpf/suites/a.py::b", False), ("own.py::b", True)])
+def test_beside_a_replay_command_only_a_teams_own_test_is_named(test, is_shown):
+    exchange = Exchange(request="", reply="", again="curl", replay="pytest-tpf replay tpf a/1")
+    run = report(result("failed", findings=[finding(exchange=exchange)], test=test))
+    assert (test in shown(run), test in shown(run, brief=False)) == (is_shown, True)
+
+
+def test_the_page_opens_with_whose_warnings_they_are_and_what_was_not_measured():
+    def header(*results):
+        return render_page(report(result(), *results)).partition("</header>")[0]
+
+    known, own = result("warned", step="a", findings=[finding(fault="K5")]), result("warned", step="b")
+    assert "Every warning is a known fault of TPF" in header(known)
+    assert "cause 1 of the 2 warnings" in header(known, own)
+    assert "fault of TPF" not in header(own)
+    assert all(words in header() for words in ("--tpf-against", "Not measured"))
+
+
 @pytest.mark.parametrize(("is_refusal", "blame"), [(True, "TPF's own (K10)"), (None, "not known (K10)")])
 def test_k10_is_tpfs_own_once_the_exception_shows_a_refusal(is_refusal, blame):
     hidden = finding(fault="K10", exception=exception(is_refusal=is_refusal))

@@ -72,8 +72,8 @@ def test_what_needs_no_action_takes_a_line_each():
         result(requirement="shapes.callable"),
     )
     assert shown(run, brief=True).splitlines()[:-1] == [
-        "Warnings of TPF's own faults: `pytest-tpf harden` removes K5, K6; K13 has a workaround.",
-        "Not seen: all of probe, and 1 other check (bounds).",
+        "Known TPF faults, not yours: `pytest-tpf harden` removes K5, K6; K13 has a workaround.",
+        "Unverified: all of probe, and 1 other check (bounds).",
     ]
     assert all(text in shown(run) for text in ("Set max_items.", "retry-limit=1", "curl"))
 
