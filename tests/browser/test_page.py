@@ -131,6 +131,12 @@ def test_latency_is_drawn_against_the_timeout(opened):
     assert overshoot(quick) < 0 < overshoot(slow)
 
 
+def test_the_speed_table_fits_a_phone(opened):
+    page = opened(chain(3))
+    page.set_viewport_size({"width": 375, "height": 800})
+    assert page.locator("#latency .scroll").evaluate("each => each.scrollWidth <= each.clientWidth")
+
+
 def test_hostile_text_stays_text(opened):
     page = opened(hostile_report())
     assert page.locator("script, img").count() == 0
