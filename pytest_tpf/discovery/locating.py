@@ -26,6 +26,7 @@ from pytest_tpf.discovery.orchestrator import (
     inherited_unique_fields,
     orchestrator_settings,
 )
+from pytest_tpf.discovery.refusal_diagnosis import blame_queued_steps
 from pytest_tpf.discovery.search import Search, is_web_page
 from pytest_tpf.discovery.unique_fields import make_repeatable
 from pytest_tpf.discovery.witnessing import Witness
@@ -143,7 +144,7 @@ class Locator:
         if is_unguarded and (
             harm := harm_of_a_run(self._settings, self.pipeline, self.endpoints, settings, first)
         ):
-            advice = "To call it all the same, set skip = false under [steps.orchestrator]."
+            advice = "To call it anyway, set skip = false under [steps.orchestrator]."
             self._leave(step, Outcome.UNVERIFIED, f"{harm}. {advice}")
             return
         if endpoint := self._locate(step, place, settings, expected=own is not None):
@@ -178,6 +179,8 @@ class Locator:
                 endpoint = search.run(self._inputs(step, settings, search.answers))
             if search.answers:
                 self._last_answers[step.name] = search.answers[-1]
+            if endpoint and endpoint.is_orchestrator:
+                blame_queued_steps(endpoint, search.answers, self.pipeline)
             if endpoint is None and expected:
                 self._note_absence(step, search.answers)
             elif endpoint and endpoint.discovered.reply:

@@ -85,7 +85,7 @@ def _blocks(report: Report) -> Iterator[str]:
         names = figure_names(timed)
         cells = [[places.step(step), *(str(figures(step).get(name, "")) for name in names)] for step in timed]
         yield from ("### Speed and size", _table(["Step", *names], cells))
-    yield "### What was judged"
+    yield "### Run details"
     yield "\n".join(f"- {name}: {_prose(value)}" for name, value in provenance(report).items())
     if called := [step for step in report.steps if not step.not_called]:
         yield _table(
@@ -122,7 +122,7 @@ def _problem(problem: Problem, places: Places) -> str:
         whose = "TPF's own fault" if problem.is_tpfs_own else "Whose fault is not known"
         blame = f"{whose} ({fault.id}): {fault.summary} Workaround: {fault.workaround}"
     else:
-        blame = result.fix if problem.is_change else f"This deployment's fault. {result.fix}"
+        blame = result.fix if problem.is_change else f"The fault is in your app or its setup. {result.fix}"
     parts = [f"{_title(problem, places)} ({result.level}): {_prose(result.sentence)}", _prose(blame)]
     if not problem.cases:
         return "\n\n".join([*parts, _prose(result.message)])

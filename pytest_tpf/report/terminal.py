@@ -52,7 +52,8 @@ _ROW = 108
 _LONG_ROW = 400
 _LOG_LINES = 12
 _MOST_UNREACHED = 8
-_FOR_A_COMMAND = "a long curl line, which report.html and pytest -v show"
+_SUITES = "pytest_tpf/suites/"
+_FOR_A_COMMAND = "the command is long: run with -v, or see report.html"
 
 
 def summary_lines(report: Report, brief: bool = False) -> list[Line]:
@@ -129,7 +130,13 @@ def _brief_lines(report: Report) -> Iterator[Line]:
     for problem in warned:
         if not problem.fault or (report.strict and not problem.is_tpfs_own):
             yield from _block(problem, places, explained, brief=True)
-    yield from _errors(results, places, brief=True)
+    blocked = [result for result in results if _is_told_in_needs(result, report)]
+    yield from _errors(
+        (result for result in results if not _is_told_in_needs(result, report)), places, brief=True
+    )
+    if blocked:
+        yield Line(f"ERROR {places.checks(blocked)}", "red")
+        yield from [Line("  Not judged: see what is MISSING from the sandbox, below."), BLANK]
     for problem in failed:
         if not problem.is_tpfs_own:
             yield from _block(problem, places, explained, brief=True)
@@ -138,12 +145,18 @@ def _brief_lines(report: Report) -> Iterator[Line]:
         yield from (line for remark in hidden_causes(report) for line in paragraph(remark, style="yellow"))
         yield from _known_warnings(report)
     if unseen := not_seen(report):
-        yield from paragraph(f"Not seen: {unseen}.")
+        yield from paragraph(f"Unverified: {unseen}.")
+
+
+def _is_told_in_needs(result: Result, report: Report) -> bool:
+    """Whether it is an error that only repeats what the sandbox lacks."""
+    lacks = report.needs.steps.values() if report.needs and result.outcome is Outcome.ERROR else ()
+    return any(result.message.endswith(f" {one}.") for lack in lacks for one in (lack, *lack.split("; ")))
 
 
 def _known_warnings(report: Report) -> list[Line]:
     remedies = known_warnings(report)
-    return paragraph(f"Warnings of TPF's own faults: {remedies}.", style="yellow") if remedies else []
+    return paragraph(f"Known TPF faults, not yours: {remedies}.", style="yellow") if remedies else []
 
 
 def problem_lines(result: Result) -> list[Line]:
@@ -186,6 +199,7 @@ def _errors(results: Iterable[Result], places: Places, brief: bool = False) -> I
         yield from paragraph(message, "  ")
         if case := first_case(group):
             yield from _evidence(case[1], _LONG_ROW)
+            yield from _dependency_calls(case[1])
             yield from _repeat(case[1], with_logs=True, brief=brief)
         yield BLANK
 
@@ -237,10 +251,16 @@ def _block(
             yield Line(_label("also") + cut(others[0], _ROW - len(more)) + more)
     else:
         yield from paragraph(result.message, "  ")
+    first = next((finding for _, finding in problem.cases if finding.exchange), None)
+    with_logs = result.outcome is Outcome.FAILED and not problem.is_tpfs_own
+    yield from _dependency_calls(first) if first and with_logs else ()
     yield from _blame(problem, explained)
-    if first := next((finding for _, finding in problem.cases if finding.exchange), None):
-        yield from _repeat(first, result.outcome is Outcome.FAILED and not problem.is_tpfs_own, brief)
-    if result.test and not problem.fault:
+    yield from _repeat(first, with_logs, brief) if first else ()
+    # One way to reproduce it is enough, and a line of our own suite tells a team nothing.
+    is_spare = (
+        brief and first and first.exchange and first.exchange.replay and result.test.startswith(_SUITES)
+    )
+    if result.test and not (problem.fault or is_spare):
         yield Line(f"{_label('test')}{result.test}  (line {result.location.rpartition(':')[2]})", "dim")
     yield BLANK
 
@@ -255,16 +275,19 @@ def _evidence(finding: Finding, limit: int) -> Iterator[Line]:
         yield from paragraph(text, _label(name)) if name == LIKELY_CAUSE else [Line(_label(name) + text)]
 
 
+def _dependency_calls(finding: Finding) -> Iterator[Line]:
+    for index, line in enumerate(finding.exchange.dependency_calls if finding.exchange else ()):
+        yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
+
+
 def _repeat(finding: Finding, with_logs: bool, brief: bool = False) -> Iterator[Line]:
     exchange = finding.exchange
     if exchange and with_logs:
-        for index, line in enumerate(exchange.dependency_calls):
-            yield Line(_label("" if index else "it called") + cut(line, 200), "dim")
         logs = "" if brief and finding.exception else exchange.logs
         for index, line in enumerate(visible_lines(logs).splitlines()[-_LOG_LINES:]):
             yield Line(f"{_label('' if index else 'logs')}| {cut(line, 200)}", "dim")
     if exchange and exchange.again:
-        is_long = brief and len(exchange.again) > _ROW and exchange.again.startswith("curl")
+        is_long = brief and len(exchange.again) > _ROW and not exchange.again.startswith("pytest-tpf replay")
         command = inert_command(exchange.replay or _FOR_A_COMMAND if is_long else exchange.again)
         yield Line(_label("reproduce") + command, "dim")
 
@@ -273,7 +296,7 @@ def _blame(problem: Problem, explained: set[KnownFault]) -> Iterator[Line]:
     fault = problem.fault
     if fault is None:
         if not problem.is_change:
-            yield Line(_label("fault") + "this deployment's: it matches no known fault of TPF")
+            yield Line(_label("fault") + "in your app or its setup: it matches no known TPF fault")
         yield from paragraph(problem.first.fix, _label("fix"))
     elif fault in explained:
         yield Line(_label("fault") + f"{fault.blame}, as above")
