@@ -348,7 +348,7 @@ class Endpoint(Subject):
             control = self._deliver(self.run.log.new_case(self.label, self.accepted))
             if control and not control.served:
                 finding = control.finding("success, as before")
-                raise CannotJudge(f"{self.name} stopped serving the call that it had accepted", finding)
+                raise CannotJudge(f"{self.name} now fails on a call that succeeded earlier", finding)
 
     def attempt(self, call: Call, timeout: float | None = None) -> Reply:
         """Make one call, and return whatever answered it, the platform too."""
@@ -405,7 +405,7 @@ class Endpoint(Subject):
         is_replaced = case.call.fault and self.function.target.confinement and not self.is_orchestrator
         if isinstance(reply.recorded.no_answer, TimedOut) and not is_replaced:
             label = self.function.target.label
-            self.function.left_alone = f"{label} was left alone after a call to {self.name} timed out"
+            self.function.left_alone = f"{label} got no more calls after a call to {self.name} timed out"
         self._ration_after_escape()
         self._check_dependencies(reply)
         most_items = self.run.settings.max_stream_items if self.fans_out and not self.shape.streams_in else 0

@@ -122,7 +122,7 @@ class Probe(Subject):
             return recorded.response
         if isinstance(recorded.no_answer, TimedOut) and not slow_timeout:
             function.left_alone = (
-                f"{function.target.label} was left alone after a call to the probe timed out"
+                f"{function.target.label} got no more calls after a call to the probe timed out"
             )
         finding = self._finding(request, None, "a call to the probe", "an answer", str(recorded.no_answer))
         raise Unanswered(f"the probe gave no answer: {finding.got}", finding)

@@ -326,7 +326,7 @@ class Behaviour:
         for words, fields in {
             "copies {}": [field for field in values if field in self.copies],
             "takes {} from one of its inputs": [field for field in values if field not in self.copies],
-            "follows the clock in {}": sorted(self.clocks),
+            "sets {} from the clock": sorted(self.clocks),
             "is non-deterministic in {}": sorted(self.varying),
         }.items():
             if fields:

@@ -230,6 +230,6 @@ def _find_numeric_ids(model: StepModel, sample: Sample, behaviour: Behaviour) ->
 def _described(space: InputSpace) -> Iterator[str]:
     domains = space.domains.values()
     if narrow := [one.field for one in domains if one.freedom is Freedom.NARROW]:
-        yield f"takes only values close to the accepted one in {some_of(map(str, narrow), 12)}"
+        yield f"accepts only values like those of the valid input in {some_of(map(str, narrow), 12)}"
     if same := [one.field for one in domains if one.is_shared]:
         yield f"the items of a stream must share {some_of(map(str, same), 12)}"

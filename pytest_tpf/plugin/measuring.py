@@ -50,6 +50,14 @@ def billed_time(run: Run, endpoints: Iterable[Endpoint]) -> BilledTime:
 
 def old_measures_of(endpoint: Endpoint, deployment: Deployment) -> tuple[Measures | None, Measures | None]:
     """The old release's; and, if that is live, the new one's on the same inputs."""
+    old, on_same_inputs = _old_measures(endpoint, deployment)
+    if old and endpoint.function.target.confinement:
+        # How long a zip takes to start here depends on how many others start with it.
+        old = old.model_copy(update={"cold_start_ms": None})
+    return old, on_same_inputs
+
+
+def _old_measures(endpoint: Endpoint, deployment: Deployment) -> tuple[Measures | None, Measures | None]:
     old = baseline_if_any(endpoint)
     if isinstance(old, RecordedBaseline):
         return _recorded(old, deployment), None

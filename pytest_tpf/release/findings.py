@@ -1,9 +1,11 @@
 """One finding for each field that has changed: the smallest input, old beside new, and the pattern."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pytest_tpf.calls.call import Call
 from pytest_tpf.calls.observation import Observation
+from pytest_tpf.calls.outcomes import CannotJudge, Unverified
 from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.jsonvalue import Json, fingerprint
 from pytest_tpf.contract.secrets import is_secret_path
@@ -167,7 +169,11 @@ def _smallest(comparison: ChangeFinder, field: Field, pair: Pair, same: list[Pai
 
 
 def _described(comparison: ChangeFinder, pair: Pair) -> str:
-    return described(pair.old.payload, comparison.valid_input)
+    """The ids that we put into an input's texts are not what is special about it."""
+    usual = [comparison.valid_input]
+    with suppress(CannotJudge, Unverified):
+        usual += [learnt(comparison.old_step).space.base] if comparison.old_step else []
+    return min((described(pair.old.payload, one) for one in usual), key=len)
 
 
 def notes_on(comparison: Comparison) -> Iterator[str]:

@@ -151,7 +151,7 @@ class JvmTarget(InvokedTarget):
         if kind is Answer.THREW_FATALLY:
             instance.stop()
         if kind is Answer.NOT_RUN:
-            cause = f"the step cannot be failed on cue: {body.decode(errors='replace')}"
+            cause = f"no failure can be injected into the step: {body.decode(errors='replace')}"
             return Response(400, origin=Origin.PLATFORM, cause=cause)
         response = (
             returned(body or b"null") if kind is Answer.RETURNED else threw(body, function_error(body) or "")
