@@ -1,8 +1,13 @@
 import gc
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# For the benchmarks, whose corpus the tests use.
+sys.path.append(str(Path(__file__).parents[1]))
 
 # Set before any test runs, so that no credential chain asks a metadata address or finds real keys.
 os.environ.update(

@@ -141,6 +141,9 @@ def _obstacle(reply: Reply, answers: list[Reply], tried_several_wires: bool) -> 
     if reply.from_platform and not reply.died:
         return platform_answered(reply)
     if step.is_orchestrator and all(answer.crashed for answer in answers):
+        obstacles = (one.discovered.obstacle for one in step.pipeline_steps)
+        if blocked := next((one for one in obstacles if isinstance(one, CannotJudge)), None):
+            return CannotJudge(f"every run of the orchestrator fails, since {blocked}", blocked.finding)
         advice = "Read its log: it may not reach a step, or a step may refuse the previous step's output."
         if any(one.shape is Shape.STREAMING_STREAMING for one in step.pipeline_steps):
             advice = (

@@ -30,6 +30,8 @@ def test_the_last_commit_installs_and_does_its_job(tmp_path, source):
 
     first = run(project, [tools / "pytest", "--tpf-target=reference", "--tpf-report=out"])
     assert (first.exit_code, first.report["verdict"]) == (0, "pass"), first.output
+    in_clone = run(CHECKOUT, [tools / "pytest", "--tpf-target=reference", "--tpf-depth=quick"])
+    assert in_clone.exit_code == 0, in_clone.output
     assert "<html" in (project / "out" / "report.html").read_text("utf-8")
     assert run(project, [tools / "pytest-tpf", "gate", "out", "--target=reference"]).exit_code == 0
     assert "class TpfProbe" in run(project, [tools / "pytest-tpf", "probe", "--package=a.b"]).output

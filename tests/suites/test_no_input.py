@@ -9,7 +9,7 @@ from pytest_tpf.errors import SetupError
 from pytest_tpf.report.terminal import summary_lines
 from support.judging import broken, having, judge, result_of
 from support.platforms import FUNCTION_URL_502
-from support.serving import PIPELINE, answer, reference_app, serving
+from support.serving import PIPELINE, ROUTES, answer, reference_app, serving
 
 BRIDGE_500 = answer(500, b'{ "message": "Internal Server Error" }')
 
@@ -89,3 +89,14 @@ def test_an_orchestrator_that_cannot_pass_a_command_step_points_to_the_build_che
         "See build.step_kinds."
     }
     assert str(summary_lines(report, brief=True)).count("It broke") == 1
+
+
+def test_an_orchestrator_whose_step_accepts_nothing_names_that_step():
+    app, crash = reference_app(), answer(500, b"It broke", "text/plain")
+    answers = {RUN_PATH: crash, ROUTES["issue-invoice"]: answer(422, b"no such customerNumber", "text/plain")}
+    with serving(lambda request: answers.get(request.path) or app(request)) as server:
+        report = judge(server.url, "shapes.callable*", wire="rest", depth="quick", pipeline=PIPELINE)
+    own = result_of(report, "shapes.callable", "issue-invoice").message
+    assert result_of(report, "shapes.callable", "orchestrator").message == (
+        f"every run of the orchestrator fails, since {own}"
+    )
