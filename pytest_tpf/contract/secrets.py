@@ -64,7 +64,7 @@ def secret_fields(value: Json) -> Iterator[tuple[JsonPath, str]]:
 
 
 def _is_secret_text(text: str) -> bool:
-    """Under any name. One pattern for all three would be fifty times slower on a long text."""
+    """Under any name. One pattern for all three would be far slower on a long text."""
     return bool("PRIVATE KEY-----" in text or _JWT.match(text) or _URL_WITH_PASSWORD.search(text))
 
 
