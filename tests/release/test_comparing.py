@@ -156,7 +156,7 @@ def test_another_order_fails_where_the_old_one_was_fixed(releases):
 def test_a_newly_served_input_is_listed_and_an_old_crash_is_not_held_against_the_new(releases):
     report = releases.compare(lambda order: refusing(order) if order["labels"] != 5 else 1 / 0, plain)
     assert passes(report)
-    assert any(note.startswith("Compatible: quote-price serves") for note in report.notes)
+    assert any(note.startswith("Compatible: quote-price accepts") for note in report.notes)
 
 
 def test_a_new_field_is_listed_and_passes(releases):
