@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_tpf.errors import SetupError
 from pytest_tpf.sandbox.cache import cache_folder, cached
-from pytest_tpf.sandbox.tools import run_tool
+from pytest_tpf.sandbox.tools import run_tool, without_colour
 
 _MOST_SECONDS = 600
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
@@ -100,8 +100,12 @@ def _downloaded(jar: Jar, project: Path) -> bytes:
     if tool and not cause:
         with tempfile.TemporaryDirectory(prefix="pytest-tpf-") as name:
             folder = Path(name)
+            file = folder / "out" / jar.file_name
             cause = _run(*tool, jar, folder)
-            if (file := folder / "out" / jar.file_name).exists():
+            if not file.exists() and not _is_gradle(tool[0]):
+                # A job that has only the zips may be unable to read the pom, for a private parent.
+                cause = _run(tool[0], folder, jar, folder)
+            if file.exists():
                 if _is_genuine(jar, content := file.read_bytes()):
                     return content
                 cause = f"the jar that {tool[0]} gave has another SHA-256 than {jar.sha256}"
@@ -124,9 +128,13 @@ def _build_tools(project: Path) -> Iterator[tuple[str, Path]]:
             yield found, next((folder for folder in folders if (folder / "pom.xml").exists()), project)
 
 
+def _is_gradle(tool: str) -> bool:
+    return Path(tool).name.startswith("gradle")
+
+
 def _run(tool: str, build_folder: Path, jar: Jar, folder: Path) -> str:
     """Has the jar put in `folder`/out, and says why if that failed."""
-    if Path(tool).name.startswith("gradle"):
+    if _is_gradle(tool):
         (folder / "settings.gradle").touch()
         (folder / "build.gradle").write_text(_GRADLE_BUILD % jar.coordinates)
         arguments = ["--no-daemon", "--quiet", "--project-dir", str(folder), "fetch"]
@@ -137,4 +145,4 @@ def _run(tool: str, build_folder: Path, jar: Jar, folder: Path) -> str:
         done = run_tool([tool, *arguments], _MOST_SECONDS, build_folder)
     except SetupError as error:
         return str(error)
-    return f"{tool} said: {' '.join(done.stdout.split())[:400]}"
+    return f"{tool} said: {' '.join(without_colour(done.stdout).split())[:400]}"

@@ -1,10 +1,13 @@
 """Runs a program of the team's machine, such as Maven or javac, to its end."""
 
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pytest_tpf.errors import SetupError
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def run_tool(
@@ -31,3 +34,7 @@ def run_tool(
         raise SetupError(f"cannot run {command[0]}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise SetupError(f"{command[0]} did not end within {most_seconds:g} s") from None
+
+
+def without_colour(output: str) -> str:
+    return _COLOUR.sub("", output)

@@ -53,6 +53,13 @@ def test_the_wrapper_above_the_zip_is_asked_once(home, name):
     assert get_jar(JAR, home / "repository/module/target") == b"genuine"
 
 
+def test_a_pom_that_maven_cannot_read_does_not_stand_in_the_way(home):
+    put(home / "repository/pom.xml", "<project><parent>private</parent></project>")
+    script = wrapper(home / "repository", "mvnw", "genuine")
+    put(script, script.read_text().replace("\n", "\ntest -e pom.xml && exit 1\n", 1))
+    assert get_jar(JAR, home / "repository/target") == b"genuine"
+
+
 def test_a_jar_with_another_digest_is_never_used(home):
     wrapper(home, "mvnw", "forged")
     with pytest.raises(SetupError, match="another SHA-256"):
@@ -64,9 +71,9 @@ def test_a_jar_with_another_digest_is_never_used(home):
 
 
 def test_offline_it_says_what_to_copy_where(home):
-    put(home / "mvnw", "#!/bin/sh\necho Unknown host; exit 1")
+    put(home / "mvnw", "#!/bin/sh\nprintf '\\033[0mUnknown host'; exit 1")
     with pytest.raises(
-        SetupError, match=f"Unknown host.*offline, copy lib-1.jar .* to {home}/.cache/pytest-tpf"
+        SetupError, match=f"said: Unknown host.*offline, copy lib-1.jar .* to {home}/.cache/pytest-tpf"
     ):
         get_jar(JAR, home)
     put(home / ".cache/pytest-tpf/lib-1.jar", "genuine")

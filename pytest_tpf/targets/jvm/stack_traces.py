@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from pytest_tpf.sandbox.tools import without_colour
+
 # The class may follow a loader and a module, as in java.base/java.util.List.
 _FRAME = re.compile(r"\tat (?:[^\s(]*/)?([^\s(/]+)\.[^\s(.]+\((?:[^:)]*:(\d+))?")
 _TYPE = re.compile(r"(?:^|: |\" )((?:[a-z_]\w*\.)+[A-Z][\w$]*)(?=: |$)")
 _USUAL_ENDINGS = ("Exception", "Error")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _CAUSED_BY = "Caused by: "
 _LONGEST_MESSAGE = 4000
 _FRAMES_KEPT = 2
@@ -29,7 +30,7 @@ def traces_in(log: str) -> list[list[Throwable]]:
     traces: list[list[Throwable]] = []
     current: Throwable | None = None
     text: list[str] = []
-    for line in _COLOUR.sub("", log).splitlines():
+    for line in without_colour(log).splitlines():
         frame = _FRAME.match(line)
         if not (frame or line.startswith("\t...")):
             text += [] if line.startswith("\t") else [line]

@@ -54,7 +54,10 @@ def test_a_zip_alone_gives_the_classes_that_its_sources_do(rules, tmp_path):
     assert {one.source for one in with_sources} == set(rules.folder.glob("src/**/*.java"))
     assert [one.name for one in alone] == [one.name for one in with_sources]
     with zipfile.ZipFile(path) as archive:
-        assert sum(name.endswith(".class") for name in archive.namelist()) > 10 * len(alone)
+        others = {name for name in archive.namelist() if name.endswith(".class")}
+    others -= {f"{one.name}.class" for one in alone}
+    assert any(name.startswith("io/quarkus/") for name in others)
+    assert any(name.startswith("org/example/") for name in others)
 
 
 def test_constraints_narrow_the_type(classes):
