@@ -53,10 +53,10 @@ def _score(chosen: list[Entry], options: argparse.Namespace) -> int:
     totals = {True: Counter[str](), False: Counter[str]()}
     for entry in chosen:
         against = PLAIN if options.against else entry.variant if options.itself else None
-        step = entry.variant.step if options.changed_step else "*"
+        step = _step(entry, options)
         reports = [
             judge_variant(entry.pipeline, entry.variant, seed, options.only, against=against, step=step)
-            for seed in range(options.first_seed, options.first_seed + options.seeds)
+            for seed in _seeds(options)
         ]
         verdicts = sorted(map(verdict_of, reports), key=_VERDICTS.index)
         # The worst seed counts: a correct one must always pass, and a bug must always fail.
@@ -75,9 +75,10 @@ def _score(chosen: list[Entry], options: argparse.Namespace) -> int:
 
 def _compare_renamed(chosen: list[Entry], options: argparse.Namespace) -> int:
     differences = 0
-    for entry, seed in product(chosen, range(options.seeds)):
+    for entry, seed in product(chosen, _seeds(options)):
+        step = _step(entry, options)
         own, renamed = (
-            judge_variant(pipeline, entry.variant, seed, options.only, give_input=True)
+            judge_variant(pipeline, entry.variant, seed, options.only, give_input=True, step=step)
             for pipeline in (entry.pipeline, Renamed(entry.pipeline))
         )
         if verdict_of(own) != verdict_of(renamed):
@@ -89,6 +90,14 @@ def _compare_renamed(chosen: list[Entry], options: argparse.Namespace) -> int:
                 _print_findings(entry, [own, renamed])
     print(f"{differences} of {len(chosen) * options.seeds} verdicts changed with the names")
     return 1 if differences else 0
+
+
+def _seeds(options: argparse.Namespace) -> range:
+    return range(options.first_seed, options.first_seed + options.seeds)
+
+
+def _step(entry: Entry, options: argparse.Namespace) -> str:
+    return entry.variant.step if options.changed_step else "*"
 
 
 def _label(entry: Entry) -> str:
