@@ -69,7 +69,11 @@ class Parts:
             if all(len(one.input.get(source, ())) == self.count(one) for one in model.samples)
             if any(len(one.output.get(output, ())) > 1 for one in model.samples)
         ]
-        return min(pairs, key=lambda pair: not domains[pair[1]].is_id, default=None)
+
+        def repeats(source: Field) -> int:
+            return sum(self.count(one) - len(set(one.input.get(source, ()))) for one in model.samples)
+
+        return min(pairs, key=lambda pair: (repeats(pair[1]), not domains[pair[1]].is_id, pair), default=None)
 
     def lost_in(self, reply: Reply) -> list[int]:
         """The places of the items that the result does not show."""
@@ -209,7 +213,10 @@ def _mixed_up(parts: Parts) -> Iterator[Violation]:
     for whole in (base, parts.send(base, [first, second, third], "three items, the second with few fields")):
         rows = {str(row.get(output)): row for row in whole.rows}
         ids = [within(show(item)) for item in whole.sent_items]
-        for item, value, own in zip(whole.sent_items, whole.input.get(source, ()), ids, strict=False):
+        sent = whole.input.get(source, [])
+        for item, value, own in zip(whole.sent_items, sent, ids, strict=False):
+            if sent.count(value) > 1:
+                continue  # Its row cannot be told from the other item's.
             for field, values in rows.get(str([value]), {}).items():
                 if (held := within(str(values))) and held.isdisjoint(own) and held <= set().union(*ids):
                     alone = parts.send(base, [item], "one of them alone")
