@@ -20,7 +20,7 @@ steps:
 REFUSE = object()
 
 
-def outcome(tmp_path, requirement, cardinality, logic, **step_settings):
+def outcome(tmp_path, requirement, cardinality, logic, pipeline=PIPELINE, seed=0, **step_settings):
     def app(request):
         if request.method != "POST" or not request.path.startswith("/api"):
             return answer(404)
@@ -35,9 +35,10 @@ def outcome(tmp_path, requirement, cardinality, logic, **step_settings):
         frame, media_type = ("%s\n", NDJSON) if is_lines else ("data:%s\n\n", SSE)
         return answer(200, "".join(frame % json.dumps(item) for item in result).encode(), media_type)
 
-    (tmp_path / "pipeline.yaml").write_text(PIPELINE % cardinality)
+    (tmp_path / "pipeline.yaml").write_text(pipeline % cardinality)
     with serving(app) as server:
-        report = judge(server.url, f"{requirement}<*", tmp_path, wire="rest", steps={"work": step_settings})
+        steps = {"work": step_settings}
+        report = judge(server.url, f"{requirement}<*", tmp_path, wire="rest", seed=seed, steps=steps)
     return result_of(report, requirement).outcome
 
 
@@ -210,3 +211,22 @@ def test_a_failure_inside_a_long_success_is_no_honest_limit(tmp_path):
 
 def test_output_that_nothing_lengthens_is_unverified(tmp_path):
     assert outcome(tmp_path, "bounds.output", "ONE_TO_MANY", lambda item: [{"value": 1}] * 3) == "unverified"
+
+
+ACCOUNTS = """
+version: 2
+appName: Accounts
+types:
+  Item: {fields: [[account, int64], [text, string]]}
+  Out: {fields: [[account, int64], [text, string]]}
+steps:
+  - {name: Work, cardinality: %s, inputTypeName: Item, outputTypeName: Out}
+"""
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_items_with_the_same_key_are_not_taken_for_each_other(tmp_path, seed):
+    def greeted(items):
+        return [item | {"text": f"Dear {item['text']}"} for item in items]
+
+    assert outcome(tmp_path, "bounds.parts", "MANY_TO_MANY", greeted, ACCOUNTS, seed) == "passed"
