@@ -220,7 +220,8 @@ def _is_cut(sent: str, got: str, sizes: Callable[[int], bool]) -> bool:
         len(got.encode(errors="replace")),
         len(got.encode("utf-16-le", errors="replace")) // 2,
     }
-    return sent.startswith(got.rstrip("\ufffd")) and any(map(sizes, lengths))
+    is_trimmed = sent.rstrip() == got.rstrip()
+    return not is_trimmed and sent.startswith(got.rstrip("\ufffd")) and any(map(sizes, lengths))
 
 
 def _is_buffer(size: int) -> bool:

@@ -11,7 +11,7 @@ from pytest_tpf.contract.fields import ITEM_COUNT, LENGTH, Field
 from pytest_tpf.contract.jsonvalue import Json
 from pytest_tpf.contract.secrets import is_secret_path
 from pytest_tpf.contract.shapes import WireName
-from pytest_tpf.contract.values import is_modest, is_number, shown, values_text
+from pytest_tpf.contract.values import columns, is_modest, is_number, shown, values_text
 from pytest_tpf.core.edge_inputs import empty_inputs, tricky_inputs
 from pytest_tpf.core.law import Law, Violation
 from pytest_tpf.core.learning import StepModel
@@ -148,8 +148,10 @@ def _is_lost(model: StepModel, output: Field, source: Field, reply: Reply) -> bo
     lists = (Field(output[:end]) / LENGTH for end in range(len(output) + 1))
     if any(got.get(one) == [0] for one in lists) or (variant and variant.child(output[0]).kind == "unknown"):
         return False
-    if not (model.behaviour.is_itemwise or source[1:]) and len(values) < len(reply.sent_items):
-        # It may be taken from an item that has none.
+    is_each_kept = model.behaviour.is_itemwise and len(reply.items) >= len(reply.sent_items)
+    rows = (columns([item], model.step.input_type.as_field()) for item in reply.sent_items)
+    if not is_each_kept and any(set(values).isdisjoint(row.get(source, ())) for row in rows):
+        # It may be taken from an item that has none, while the others are merged or left out.
         return False
     is_one_for_one = (
         model.behaviour.is_itemwise and got[ITEM_COUNT] == sent[ITEM_COUNT] and not output[1:] and not variant

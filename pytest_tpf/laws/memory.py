@@ -101,8 +101,10 @@ def _near_twins(model: StepModel) -> Iterator[Violation]:
         usually = f"a cache whose key leaves out {group[0] if not group[1:] else 'part of the input'}"
         doubt = DECLARE_STATELESS if by_id else ""
         if group[0] in space.id_fields:
-            if stale := [output for output, source in behaviour.copies.items() if source == group[0]]:
-                twin = twins[group[0]]
+            twin, firsts = twins[group[0]], set(base.input.get(group[0], ()))
+            copies = (output for output, source in behaviour.copies.items() if source == group[0])
+            # A rule may leave the copy out of both results.
+            if stale := [output for output in copies if firsts.intersection(twin.output.get(output, ()))]:
                 got = f"{shown(twin.output, stale)}, as for the first"
                 yield Violation(twin, shown(twin.input, group), got, [base], usually, doubt)
             continue

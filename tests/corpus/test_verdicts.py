@@ -9,7 +9,7 @@ from benchmarks.corpus.catalog import entries
 from benchmarks.corpus.judging import judge_variant
 from benchmarks.corpus.kit import PLAIN
 from benchmarks.mutations.judging import compare_releases
-from support.judging import having
+from support.judging import having, result_of
 
 pytestmark = pytest.mark.sweep
 
@@ -87,6 +87,21 @@ def test_a_result_that_follows_a_customers_history_passes_against_itself(name):
     entry = ENTRIES[name]
     report = judge_variant(entry.pipeline, entry.variant, against=entry.variant, step=entry.variant.step)
     assert not having(report, "failed", "error")
+
+
+@pytest.mark.parametrize(
+    ("name", "seed", "requirement"),
+    [
+        ("newsroom/short-passages-merged", 1, "shapes.values_intact"),
+        ("newsroom/repeated-text-dropped", 1, "shapes.values_intact"),
+        ("newsroom/embargoed-and-blank-dropped", 2, "shapes.values_intact"),
+        ("seedbank/wild-sites-blurred", 2, "state.no_memory"),
+    ],
+)
+def test_a_value_that_a_rule_leaves_out_raises_no_alarm(name, seed, requirement):
+    entry = ENTRIES[name]
+    report = judge_variant(entry.pipeline, entry.variant, seed, requirement, step=entry.variant.step)
+    assert result_of(report, requirement, entry.variant.step).outcome == "passed"
 
 
 def test_like_items_that_are_counted_once_are_no_overflow():

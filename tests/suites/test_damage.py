@@ -61,6 +61,8 @@ def test_damage_is_named(kind, sent, got, what):
         ("string", "Zo\u00eb M\u00fcller", "ZOE MULLER"),
         ("string", "", "a\0"),
         ("string", "word " * 100, "word " * 20),
+        ("string", "a" * 255 + " \n", "a" * 255),
+        ("string", "a" * 4096 + " ", "a" * 4096),
         ("string", "4111111111111111", "************1111"),
     ],
     ids=lambda value: str(value)[:20],
