@@ -90,18 +90,18 @@ def test_a_result_that_follows_a_customers_history_passes_against_itself(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "seed", "requirement"),
-    [
-        ("newsroom/short-passages-merged", 1, "shapes.values_intact"),
-        ("newsroom/repeated-text-dropped", 1, "shapes.values_intact"),
-        ("newsroom/embargoed-and-blank-dropped", 2, "shapes.values_intact"),
-        ("seedbank/wild-sites-blurred", 2, "state.no_memory"),
-    ],
+    ("name", "seed"),
+    [("short-passages-merged", 1), ("repeated-text-dropped", 1), ("embargoed-and-blank-dropped", 2)],
 )
-def test_a_value_that_a_rule_leaves_out_raises_no_alarm(name, seed, requirement):
-    entry = ENTRIES[name]
-    report = judge_variant(entry.pipeline, entry.variant, seed, requirement, step=entry.variant.step)
-    assert result_of(report, requirement, entry.variant.step).outcome == "passed"
+def test_a_value_that_goes_with_a_merged_or_dropped_item_is_not_lost(name, seed):
+    entry = ENTRIES[f"newsroom/{name}"]
+    report = judge_variant(entry.pipeline, entry.variant, seed, step="tag-passages")
+    assert result_of(report, "shapes.values_intact", "tag-passages").outcome == "passed"
+
+
+def test_a_field_that_a_rule_blanks_is_no_sign_of_a_cache():
+    report = judged("seedbank/wild-sites-blurred", "state.no_memory")
+    assert result_of(report, "state.no_memory", "register-lot").outcome == "passed"
 
 
 def test_like_items_that_are_counted_once_are_no_overflow():
