@@ -20,8 +20,9 @@ class BodyStore:
 
     def keep(self, body: bytes, most_in_memory: int = LARGE_BODY_BYTES) -> "bytes | StoredBody":
         """A small body stays as it is."""
-        if len(body) <= most_in_memory:
-            return body
+        return body if len(body) <= most_in_memory else self.write(body)
+
+    def write(self, body: bytes) -> "StoredBody":
         packed = zlib.compress(body, 1)
         with self._lock:
             offset = self._file.seek(0, 2)

@@ -285,6 +285,11 @@ class Endpoint(Subject):
         """The calls that no try got an answer to."""
         return [reply for reply in self._logged() if reply.recorded.no_answer and not reply.died]
 
+    def shelve(self) -> None:
+        self.run.log.shelve(self.label)
+        for reply in list(self._replies.values()):
+            reply.drop_caches()
+
     def _logged(self) -> list[Reply]:
         found = (self._replies.get(id(recorded)) for recorded in self.run.log.of(self.label))
         return [reply for reply in found if reply and not reply.recorded.was_lost]

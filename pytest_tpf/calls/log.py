@@ -1,6 +1,7 @@
 """The one record of what was sent and answered. Every call of a run, whoever makes it, ends up here."""
 
 import functools
+import pickle
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
-from pytest_tpf.calls.bodies import BodyStore, StoredBody
+from pytest_tpf.calls.bodies import LARGE_BODY_BYTES, BodyStore, StoredBody
 from pytest_tpf.calls.call import Call
 from pytest_tpf.contract.code import Thrown
 from pytest_tpf.contract.dependencies import DependencyCall
@@ -49,8 +50,9 @@ class RecordedCall:
     seconds: float
     # Why there is no response, if there is none.
     no_answer: NoAnswer | None
-    _request: Request
-    _request_body: bytes | StoredBody
+    request_bytes: int
+    # On disk, it is pickled.
+    _request: Request | StoredBody
     _response: Response | None
     _response_body: bytes | StoredBody
     _log: bytes | StoredBody = b""
@@ -59,8 +61,13 @@ class RecordedCall:
 
     @property
     def request(self) -> Request:
-        body = self._request_body
-        return self._request if isinstance(body, bytes) else replace(self._request, body=bytes(body))
+        kept = self._request
+        request: Request = kept if isinstance(kept, Request) else pickle.loads(bytes(kept))
+        return request
+
+    def move_request_to(self, store: BodyStore) -> None:
+        if isinstance(request := self._request, Request):
+            self._request = store.write(pickle.dumps(request))
 
     @property
     def response(self) -> Response | None:
@@ -99,10 +106,6 @@ class RecordedCall:
         """Whether the platform throttled it, so that it ran nothing and cost nothing."""
         response = self._response
         return response is not None and response.origin is Origin.THROTTLE and not response.may_be_apps
-
-    @property
-    def request_bytes(self) -> int:
-        return len(self._request_body)
 
     @property
     def response_bytes(self) -> int:
@@ -153,14 +156,16 @@ class CallLog:
         self, case: Case, request: Request, answer: Response | NoAnswer, started_at: float, seconds: float
     ) -> RecordedCall:
         response, no_answer = (answer, None) if isinstance(answer, Response) else (None, answer)
-        sent, got = self._bodies.keep(request.body), self._bodies.keep(response.body if response else b"")
+        got = self._bodies.keep(response.body if response else b"")
         log = self._bodies.keep(answer.log.encode(errors="replace"), _LONGEST_LOG_IN_MEMORY)
-        request = replace(request, headers=_shared(request.headers), body=_in_memory(sent))
+        request, size = replace(request, headers=_shared(request.headers)), len(request.body)
         if response:
             response = replace(response, headers=_shared(response.headers), body=_in_memory(got), log="")
         elif no_answer:
             no_answer.log = ""
-        recorded = RecordedCall(case, started_at, seconds, no_answer, request, sent, response, got, log)
+        recorded = RecordedCall(case, started_at, seconds, no_answer, size, request, response, got, log)
+        if size > LARGE_BODY_BYTES:
+            recorded.move_request_to(self._bodies)
         with self._lock:
             self._calls[case.label].append(recorded)
         return recorded
@@ -169,6 +174,11 @@ class CallLog:
         """The calls to one step, in the order in which they ended."""
         with self._lock:
             return list(self._calls[label])
+
+    def shelve(self, label: str) -> None:
+        """Moves the requests to one step to disk."""
+        for recorded in self.of(label):
+            recorded.move_request_to(self._bodies)
 
     def __iter__(self) -> Iterator[RecordedCall]:
         with self._lock:

@@ -84,6 +84,14 @@ class Observation(ABC):
     def _read_output(self) -> Columns:
         return columns(self.items, self.step.output.as_field())
 
+    def drop_caches(self) -> None:
+        """What was parsed takes many times the room of its text. It is parsed again when it is needed."""
+        self.__dict__ = {
+            name: value
+            for name, value in vars(self).copy().items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
     @property
     def rows(self) -> list[Columns]:
         """The output, item by item."""

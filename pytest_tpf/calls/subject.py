@@ -39,6 +39,9 @@ class Subject:
     def secrets(self) -> list[str]:
         return [*self.run.secrets, *self.run.sent_credentials()]
 
+    def shelve(self) -> None:
+        """Frees the memory that only its checks need. Whatever is asked for later is still there."""
+
     def masked(self, text: str) -> str:
         """`text` made fit for a report."""
         return clip(Redactor(self.secrets()).text(text), _LONGEST_MESSAGE)

@@ -28,6 +28,10 @@ _MOST_CHOICES = 100
 # A strategy that gives this many known values is taken to have no more.
 _MOST_REPEATS = 30
 
+# Hypothesis runs a full garbage collection on each thread that is new to it, and refuses one draw inside another on the
+# same thread. Idle threads are used again, and there is no cap that a nested draw could wait for.
+_threads = ThreadPoolExecutor(max_workers=1000, thread_name_prefix="pytest-tpf")
+
 
 class _Enough(BaseException):
     """Leaves Hypothesis at once: it takes an Exception for a failure, and would shrink it."""
@@ -35,10 +39,10 @@ class _Enough(BaseException):
 
 def draw(strategy: st.SearchStrategy[Json], seed: int | str, count: int) -> list[Json]:
     """Up to `count` distinct values, the simplest first. A larger count only adds to the list."""
-    if hypothesis.currently_in_test_context():
-        # Hypothesis refuses one property test inside another on the same thread.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(draw, strategy, seed, count).result()
+    return _threads.submit(_draw, strategy, seed, count).result()
+
+
+def _draw(strategy: st.SearchStrategy[Json], seed: int | str, count: int) -> list[Json]:
     found: dict[bytes, Json] = {}
     repeats = 0
 

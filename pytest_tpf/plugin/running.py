@@ -14,7 +14,7 @@ import pytest
 from pytest_tpf.calls.log import calling_for
 from pytest_tpf.calls.outcomes import Broken, CannotJudge, NotApplicable, Unverified
 from pytest_tpf.contract.requirements import Phase
-from pytest_tpf.plugin.ahead import RunAhead, turn
+from pytest_tpf.plugin.ahead import RunAhead
 from pytest_tpf.plugin.checks import Check
 from pytest_tpf.plugin.collection import CHECK, is_built_in
 from pytest_tpf.plugin.own_output import mask, redactor_for
@@ -55,13 +55,17 @@ class Running:
         return None
 
     def _start(self, session: pytest.Session, phases: set[Phase]) -> None:
-        items = [item for item in session.items if isinstance(item, pytest.Function) and is_built_in(item)]
-        for item in sorted(items, key=lambda item: turn(item.stash[CHECK])):
-            check = item.stash[CHECK]
-            if check.requirement.phase in phases and _MAY_NOT_RUN.isdisjoint(
-                m.name for m in item.iter_markers()
-            ):
-                item.stash[_STARTED] = self._ahead.start(check, partial(item.obj, check.subject))
+        items = {
+            item.stash[CHECK]: item
+            for item in session.items
+            if isinstance(item, pytest.Function)
+            and is_built_in(item)
+            and item.stash[CHECK].requirement.phase in phases
+            and _MAY_NOT_RUN.isdisjoint(marker.name for marker in item.iter_markers())
+        }
+        tests = {check: partial(item.obj, check.subject) for check, item in items.items()}
+        for check, future in self._ahead.start(tests).items():
+            items[check].stash[_STARTED] = future
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:

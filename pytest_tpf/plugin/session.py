@@ -65,7 +65,7 @@ class TpfPlugin:
             self.record.stopped = str(error)
             raise pytest.UsageError(self._terminal.printable(str(error))) from None
         self._terminal.show_steps(deployment)
-        ahead = self._stack.enter_context(closing(RunAhead()))
+        ahead = self._stack.enter_context(closing(RunAhead(self._settings.concurrency)))
         self._config.pluginmanager.register(Collection(deployment, self.record), "tpf-collection")
         self._config.pluginmanager.register(Running(self.record, ahead), "tpf-running")
         collected = yield
@@ -98,7 +98,10 @@ class TpfPlugin:
                     step.observations for step in recording.behaviours
                 )
                 report = report.model_copy(update={"is_baseline": is_baseline})
-                write_reports(report, self._settings.report, packed(recording), self.record.jacoco_xml)
+                content = packed(recording)
+                # Rendering the report needs the room.
+                del recording
+                write_reports(report, self._settings.report, content, self.record.jacoco_xml)
                 self._terminal.closing_remark = f"Report: {self._settings.report / 'report.html'}"
             if not self._settings.dry_run:
                 append_step_summary(report)

@@ -103,8 +103,7 @@ def as_in_format_1(reply: Reply, seen: Observation, old: Observation) -> Answer:
 
     items = list(seen.items)[: max(len(old.items), 300)]
     items = mapped_texts(with_codes_as_text(items, secrets), as_it_was) if masked else items
-    update = {"items": tuple(items), "count": len(seen.items)}
-    return answer_of(reply, "", seen).model_copy(update=update)
+    return replace(answer_of(reply, "", seen), items=tuple(items), count=len(seen.items))
 
 
 def _framing(reply: Reply, redactor: Redactor) -> Json:

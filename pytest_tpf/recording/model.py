@@ -1,5 +1,6 @@
 """What a recording holds. Nothing in it is a secret: see `calls/masking.py` and `answers.py`."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pytest_tpf.calls.call import Call
@@ -12,7 +13,9 @@ from pytest_tpf.report.model import Record
 FORMAT = 2
 
 
-class Answer(Record):
+# A run makes thousands of these two, and a `Record` takes eight times the room.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
     """A reply, as its caller would read it."""
 
     outcome: Ending
@@ -31,7 +34,8 @@ class Answer(Record):
     activity: Activity | None = None
 
 
-class StoredSample(Record):
+@dataclass(frozen=True, slots=True)
+class StoredSample:
     """One input, and what a step answered each time that it was sent."""
 
     payload: Json

@@ -100,9 +100,11 @@ def _stored_samples(
         # That a step accepts no call is the release's own fault, which another run would not mend.
         was_cut_short = isinstance(samples, CannotJudge) and step.discovered.reply is not None
         return StoredSamples(step=stored, gap=step.masked(str(samples)), was_cut_short=was_cut_short)
+    observations = tuple(_fitting(samples, salt, room))
+    step.shelve()
     return StoredSamples(
         step=stored,
-        observations=tuple(_fitting(samples, salt, room)),
+        observations=observations,
         trials=_stored_trials(step),
         late_places=tuple(sorted(late_places(step))),
     )

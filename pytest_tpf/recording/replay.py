@@ -176,4 +176,4 @@ class Replay:
                 text = text.replace(old, new) if isinstance(old, str) else text
             return self.fresh(text)
 
-        return Answer.model_validate(mapped_texts(answer.model_dump(), renewed))
+        return TypeAdapter(Answer).validate_python(mapped_texts(asdict(answer), renewed))

@@ -6,9 +6,7 @@ import io
 import zlib
 from pathlib import Path
 
-from simplejson import RawJSON
-
-from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts, show
+from pytest_tpf.contract.jsonvalue import Json, JsonPath, dumps, loads, mapped_texts
 from pytest_tpf.errors import SetupError
 from pytest_tpf.recording.model import FORMAT, Recording
 from pytest_tpf.recording.types import types_in
@@ -41,9 +39,9 @@ def _json_of(recording: Recording) -> bytes:
         return f"{_MARK}{positions.setdefault(text, len(positions))}"
 
     # One step at a time, since its copies take many times the room of its JSON.
-    steps = [RawJSON(show(mapped_texts(step.model_dump(), short))) for step in recording.behaviours]
+    steps = b",".join(dumps(mapped_texts(step.model_dump(), short)) for step in recording.behaviours)
     rest = mapped_texts(recording.model_dump(exclude={"behaviours"}), short)
-    return dumps(rest | {"behaviours": steps, "texts": list(positions)})
+    return b'%s,"behaviours":[%s]}' % (dumps(rest | {"texts": list(positions)}).removesuffix(b"}"), steps)
 
 
 def _smaller(recording: Recording) -> Recording:

@@ -81,3 +81,19 @@ def test_what_a_call_printed_is_kept_out_of_memory():
         ]
         assert [call.log for call in calls] == [trace, trace]
     assert calls[0].response.log == calls[1].no_answer.log == ""
+
+
+def test_a_shelved_step_reads_its_calls_as_before():
+    def read(step):
+        return [
+            (reply.request, reply.outcome, repr(reply.items), repr(reply.input), repr(reply.output))
+            for reply in step.replies
+        ]
+
+    with discovered("reference", depth="quick") as deployment:
+        judge_deployment(deployment, "shapes.*")
+        for step in deployment.endpoints:
+            before, parsed = read(step), step.accepted_reply.input
+            step.shelve()
+            assert step.accepted_reply.input is not parsed
+            assert read(step) == before

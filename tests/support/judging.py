@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_tpf.discovery.discover import Discovery
-from pytest_tpf.plugin.ahead import RunAhead, turn
+from pytest_tpf.plugin.ahead import RunAhead
 from pytest_tpf.plugin.catalogue import built_in_tests
 from pytest_tpf.plugin.checks import Check, subjects_of
 from pytest_tpf.plugin.reporting import RunRecord
@@ -50,20 +50,16 @@ def keep_recording(target, into, only="none", folder=EMPTY_FOLDER, steps_named="
 
 
 def judge_deployment(deployment, only="*"):
-    record, started = RunRecord(deployment.run.settings), []
+    record, chosen = RunRecord(deployment.run.settings), {}
     record.deployment, record.run = deployment, deployment.run
-    tests = [
-        (Check(one, subject), test)
-        for one, test in TESTS.values()
-        for subject in subjects_of(one, deployment)
-    ]
-    with closing(RunAhead()) as ahead:
-        for check, test in sorted(tests, key=lambda pair: turn(pair[0])):
-            record.add_to_plan(check)
-            label = f"{check.requirement.id}<{check.subject.label}>"
+    for one, test in TESTS.values():
+        for subject in subjects_of(one, deployment):
+            record.add_to_plan(check := Check(one, subject))
+            label = f"{one.id}<{subject.label}>"
             if not check.exemption and any(fnmatch(label, pattern) for pattern in only.split(",")):
-                started.append((check, ahead.start(check, partial(test, check.subject))))
-        for check, future in started:
+                chosen[check] = partial(test, subject)
+    with closing(RunAhead(record.settings.concurrency)) as ahead:
+        for check, future in ahead.start(chosen).items():
             record.add_result(_result(check, future.result))
     return record.report()
 
