@@ -46,8 +46,10 @@ def late_places(step: Endpoint) -> set[str]:
             step.run.limits.stopped.wait(_SECONDS_FOR_A_LATE_WRITE)
             step.call(Call(step.accepted.payload, "a valid call, after a pause"))
     # The functions at `listen` addresses share one recorder.
-    is_shared = not step.function.target.confinement
-    labels = [one.label for one in (step, *step.pipeline_steps) if is_shared or one.function is step.function]
+    sharing = step.pipeline_steps if step.run.listening else []
+    if step.function.target.confinement:
+        sharing = [one for one in step.pipeline_steps if one.function is step.function]
+    labels = {one.label for one in (step, *sharing)}
     calls = (call for label in labels for one in step.run.log.of(label) for call in one.dependency_calls)
     places = {TRACER.sub("*", write.place) for call in calls if call.is_late for write in call.writes}
     if named := some_of(sorted(places), 6):

@@ -56,16 +56,14 @@ def _foreign_data(model: StepModel) -> Iterator[Violation]:
                 [replace(call.without_header(*headers.DISPATCH_HEADERS), about=f"{call.about}, with no ids")]
             )
     replies = step.replies
-    everyones = [
-        *replies,
-        *(one for other in step.pipeline_steps if other is not step for one in other.replies),
-    ]
+    steps = [step, *(other for other in step.pipeline_steps if other is not step)]
     doubts: list[Violation] = []
     for reply in replies:
         response = reply.response
         marks = _marks(step, f"{response.headers} {response.body[:_LONGEST_SEARCHED].decode('latin-1')}")
         if len(doubts) < 20 and marks and (foreign := marks - _marks(step, _sent_text(reply))):
             mark = min(foreign)
+            everyones = (one for other in steps for one in other.replies)
             owner = next((one for one in everyones if mark in _sent_text(one).lower()), None)
             if owner and (leak := _leak(model, reply, mark, owner)):
                 doubts += [leak] * bool(leak.doubt)
