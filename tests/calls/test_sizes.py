@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from pytest_tpf.calls.bodies import StoredBody
 from pytest_tpf.report.terminal import summary_lines
 from support.judging import broken, discovered, having, judge, judge_deployment
 from support.platforms import FUNCTION_URL_502, behind, quiet
@@ -31,9 +32,8 @@ def test_many_findings_on_a_large_input_give_a_small_report(tmp_path):
         discovered(url + ROUTES["issue-invoice"], input=input_of(600_000, tmp_path), depth="quick") as found,
     ):
         report = judge_deployment(found)
-        in_memory = sum(
-            len(body) for one in found.run.log for body in (one._request.body, one._response.body)
-        )
+        messages = (message for one in found.run.log for message in (one._request, one._response))
+        in_memory = sum(len(message.body) for message in messages if not isinstance(message, StoredBody))
     assert len(broken(report)) > 5
     assert not having(report, "error")
     assert len(report.model_dump_json()) < 500_000
