@@ -2,6 +2,7 @@
 
 import argparse
 import datetime
+from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_tpf.contract.shapes import name_key
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         add_waivers(source, waivers)
         lines = [
             f"Added {counted(len(waivers), 'waiver')} to {source.path}:",
-            *map(_described, waivers),
+            *(line for waiver in waivers for line in _described(waiver, reports)),
             "Run pytest again for a report that uses them.",
         ]
     else:
@@ -59,9 +60,18 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _described(waiver: Waiver) -> str:
+def _described(waiver: Waiver, reports: list[Report]) -> Iterator[str]:
     change = f": {waiver.field} is {waiver.change}, until {waiver.expires}" if waiver.field else ""
-    return f"  {waiver.requirement} on {some_of(waiver.step, 8)}{change}"
+    yield f"  {waiver.requirement} on {some_of(waiver.step, 8)}{change}"
+    findings = (one for report in reports for result in report.results for one in result.findings)
+    accepted = (
+        one
+        for one in findings
+        if one.change and (as_written(one.field or ""), one.fingerprint) == (waiver.field, waiver.fingerprint)
+    )
+    if example := next(accepted, None):
+        yield f"    old  {example.expected}"
+        yield f"    new  {example.got}"
 
 
 def _check_names(reports: list[Report], steps: list[str], fields: list[str]) -> None:

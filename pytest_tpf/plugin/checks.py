@@ -14,6 +14,7 @@ from pytest_tpf.contract.requirements import Level, Requirement
 from pytest_tpf.discovery.deployment import Deployment
 from pytest_tpf.errors import SetupError
 from pytest_tpf.report.model import Finding, Outcome, PlannedCheck, Result
+from pytest_tpf.targets.http.curl import word
 
 # The one result of a step that has no endpoint stands under this requirement.
 _STANDS_FOR_A_STEP = "shapes.callable"
@@ -50,6 +51,12 @@ class Check:
         if requirement.only and not requirement.only.holds(subject):
             return f"only for {requirement.only.subjects}"
         return None
+
+    @property
+    def _fix(self) -> str:
+        """With this run's folder in the command, so that it can be pasted."""
+        fix, folder = self.requirement.fix, self.subject.run.settings.report
+        return fix.replace("waive REPORT", f"waive {word(str(folder))}") if folder else fix
 
     def run(self, test: Callable[[], object]) -> str:
         """Raises whatever the test does. Gives its few words on what it saw."""
@@ -109,7 +116,7 @@ class Check:
             level=level or requirement.level_on(self.subject.wire),
             outcome=outcome,
             sentence=requirement.sentence,
-            fix=requirement.fix if outcome in (Outcome.FAILED, Outcome.WARNED) else "",
+            fix=self._fix if outcome in (Outcome.FAILED, Outcome.WARNED) else "",
             message=message,
             findings=tuple(findings),
         )

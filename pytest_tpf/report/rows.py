@@ -12,7 +12,11 @@ _MOST_CHANGED_LINES = 3
 def finding_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     """Several calls stand in order, each with its answer."""
     first = _call_rows(finding, limit) if finding.calls[1:] else [("sent", cut(finding.sent, limit))]
-    rows = [("changed", cut(finding.pattern, limit)), *first, *closing_rows(finding, limit)]
+    rows = [
+        ("changed", cut(finding.pattern, limit) if finding.change else ""),
+        *first,
+        *closing_rows(finding, limit),
+    ]
     return [row for row in rows if row[1]]
 
 
@@ -20,9 +24,9 @@ def closing_rows(finding: Finding, limit: int) -> list[tuple[str, str]]:
     """What follows the calls. The likely cause is never cut to `limit`."""
     got, diagnosis = split_diagnosis(finding.got)
     is_said = finding.calls[1:] and got.rstrip(".") == finding.calls[-1].got
-    before, after = ("old", "new") if finding.field else ("expected", "got")
+    before, after = ("old", "new") if finding.change else ("expected", "got")
     # Beside a new crash, it matters only that the old release succeeded.
-    room = min(limit, _EARLIER_CALL) if finding.field and finding.exception else limit
+    room = min(limit, _EARLIER_CALL) if finding.change and finding.exception else limit
     rows = [(before, cut(finding.expected, room)), (after, "" if is_said else cut(got, limit))]
     rows += [*code_rows(finding, limit), (LIKELY_CAUSE, visible(diagnosis))]
     return [row for row in rows if row[1]]

@@ -201,7 +201,11 @@ def test_branches_start_one_above_the_other(opened):
 
 
 def test_old_stands_beside_new(opened):
-    page = opened(report(result("failed", findings=[finding(field="total", expected="9", got="10")])))
+    page = opened(
+        report(
+            result("failed", findings=[finding(field="total", change="different", expected="9", got="10")])
+        )
+    )
     old, new = page.locator(".releases pre").all()
     assert (old.text_content(), new.text_content()) == ("9", "10")
     assert old.bounding_box()["y"] == new.bounding_box()["y"]

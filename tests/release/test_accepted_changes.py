@@ -1,5 +1,8 @@
 """An accepted change approves those answers against that baseline, and nothing else. Nor is a failed run a baseline."""
 
+import re
+import shlex
+
 import pytest
 
 from support.quotes import BULK_DISCOUNT, EVERY_PRICE_WRONG, HUNDREDFOLD, PLAIN, quoting
@@ -76,3 +79,13 @@ def test_a_run_whose_change_was_accepted_is_a_baseline(project):
     accepted = project.judge(HUNDREDFOLD, first)
     assert project.tool("gate", accepted.folder) == 0
     assert project.tool("gate", project.judge(HUNDREDFOLD, accepted.folder, record=False).folder) == 0
+
+
+def test_the_fix_is_a_command_that_shows_what_it_accepts(project, capsys):
+    run = project.compare(HUNDREDFOLD, project.baseline(PLAIN, "live"))
+    (failure,) = run.results("release.same_results", "quote")
+    command = shlex.split(re.search(r"pytest-tpf (waive .* --reason=TEXT)", failure["fix"])[1])
+    capsys.readouterr()
+    assert project.tool(*command) == 0
+    (change,) = failure["findings"]
+    assert f"    old  {change['expected']}\n    new  {change['got']}\n" in capsys.readouterr().out

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_tpf.errors import SetupError
+from pytest_tpf.report.rows import finding_rows
 from pytest_tpf.settings_file import load_settings
 from support.judging import ask, discovered
 
@@ -72,3 +73,9 @@ def test_an_expectation_of_no_known_form_names_its_line(tmp_path):
     (tmp_path / "pytest-tpf.toml").write_text('\n[[steps.a.examples]]\ninput = { x = 1 }\nexpect = "ok"\n')
     with pytest.raises(SetupError, match=r"line 3: .*expect should be"):
         load_settings(tmp_path, None, {})
+
+
+def test_a_failed_example_is_named_and_speaks_of_no_old_release():
+    (finding,) = judged("split-order", ORDER, {"note": "ho"}).findings
+    rows = [("sent", "example 1"), ("expected", 'note = "ho"'), ("got", 'note = "hi"')]
+    assert finding_rows(finding, 200) == rows

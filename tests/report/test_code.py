@@ -95,7 +95,9 @@ def test_a_new_crash_is_told_once_though_the_orchestrator_and_the_reply_repeat_i
     def crash(name):
         texts = {"pattern": f"{name}: a crash", "expected": f"success with {'x' * 300}", "got": "500 no sku"}
         return result(
-            "failed", step=name, findings=[finding(field="(status)", exception=exception(), **texts)]
+            "failed",
+            step=name,
+            findings=[finding(field="(status)", change="a failure", exception=exception(), **texts)],
         )
 
     text = shown(report(crash("price"), crash("orchestrator")))

@@ -115,7 +115,10 @@ def hostile_report():
     )
     bad = Finding(sent=HOSTILE, expected=HOSTILE, got=f"That is usually {HOSTILE}", exchange=exchange)
     calls = [CallSummary(id=HOSTILE, step=name, sent=HOSTILE, got=HOSTILE) for name in (HOSTILE, "idle")]
-    others = [finding(HOSTILE * 2, calls=calls), finding(field=HOSTILE, pattern=HOSTILE, expected=HOSTILE)]
+    others = [
+        finding(HOSTILE * 2, calls=calls),
+        finding(field=HOSTILE, change=HOSTILE, pattern=HOSTILE, expected=HOSTILE),
+    ]
     at = source(1, HOSTILE, HOSTILE)
     others += [finding(exception=exception(type=HOSTILE, message=HOSTILE, at=at), changed_lines=[at])]
     texts = {"message": HOSTILE, "sentence": HOSTILE, "fix": HOSTILE, "waiver": HOSTILE}
