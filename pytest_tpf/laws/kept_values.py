@@ -148,17 +148,17 @@ def _is_lost(model: StepModel, output: Field, source: Field, reply: Reply) -> bo
     lists = (Field(output[:end]) / LENGTH for end in range(len(output) + 1))
     if any(got.get(one) == [0] for one in lists) or (variant and variant.child(output[0]).kind == "unknown"):
         return False
-    is_each_kept = model.behaviour.is_itemwise and len(reply.items) >= len(reply.sent_items)
-    rows = (columns([item], model.step.input_type.as_field()) for item in reply.sent_items)
-    if not is_each_kept and any(set(values).isdisjoint(row.get(source, ())) for row in rows):
-        # It may be taken from an item that has none, while the others are merged or left out.
-        return False
     is_one_for_one = (
         model.behaviour.is_itemwise and got[ITEM_COUNT] == sent[ITEM_COUNT] and not output[1:] and not variant
     )
-    return len(got.get(output, ())) < (
-        len(values) if is_one_for_one and output / LENGTH not in got else min(len(values), 1)
-    )
+    due = len(values) if is_one_for_one and output / LENGTH not in got else min(len(values), 1)
+    if len(got.get(output, ())) >= due:
+        return False
+    if model.behaviour.is_itemwise and len(reply.items) >= len(reply.sent_items):
+        return True
+    # It may be taken from an item that has none, while the others are merged or left out.
+    rows = (columns([item], model.step.input_type.as_field()) for item in reply.sent_items)
+    return not any(set(values).isdisjoint(row.get(source, ())) for row in rows)
 
 
 def _is_single(model: StepModel, output: Field) -> bool:
