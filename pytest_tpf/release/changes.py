@@ -110,8 +110,8 @@ class ChangeFinder(ABC):
     def differences(self, pair: Pair) -> list[Field]:
         ignored = self.added | self._excused(pair)
         fields = self.behaviour.changes(pair.old, pair.new, ignored | {ORDER, PAIRING})
-        loose = ignored | self.behaviour.varying | set(fields)
-        return fields + self.behaviour.changes(pair.old, pair.new, loose - {ORDER, PAIRING})
+        loose = (self.behaviour.varying | set(fields)) - {ORDER, PAIRING}
+        return fields + self.behaviour.changes(pair.old, pair.new, ignored | loose)
 
     def _showing(self) -> dict[Field, list[Pair]]:
         found = defaultdict(list)

@@ -200,6 +200,15 @@ def test_noise_raises_no_alarm(releases, deploy, how):
     assert passes(releases.compare(deploy(), deploy(), how))
 
 
+@pytest.mark.parametrize("how", ["live", "recorded"])
+def test_shuffled_items_that_differ_only_in_what_follows_from_an_id_raise_no_alarm(releases, how):
+    def labels(order):
+        codes = (uuid.uuid5(uuid.NAMESPACE_OID, f"{order['orderId']}/{at}") for at in range(3))
+        return LOTS.sample([quote(order) | {"extra": str(code)} for code in codes], 3)
+
+    assert passes(releases.compare(labels, labels, how, depth="standard"))
+
+
 @pytest.mark.parametrize(
     "derive", [lambda id, salt: uuid.uuid5(id, salt), lambda id, salt: id if salt == "old" else uuid.uuid4()]
 )
