@@ -18,6 +18,7 @@ Ending: TypeAlias = Literal["served", "refused", "crashed", "hidden", "unreadabl
 
 # A step may cut a text short inside an id.
 _ID_OR_ITS_START = re.compile(rf"{TRACER.pattern}|tq[a-z]{{1,7}}", re.IGNORECASE)
+_START_OF_AN_ID = re.compile("tq[a-z]{1,7}(?![a-z])")
 _SMALLEST_NUMERIC_ID = 10**6
 
 
@@ -144,6 +145,9 @@ class _Renamed(Snapshot):
             for value, theirs in zip(values, other.input.get(field, ()), strict=False):
                 if value != theirs and type(value) is type(theirs):
                     self._learn(value, theirs)
+        # An input that was cut short inside an id is the same in both calls, though another id may start like it.
+        texts = (one.lower() for values in original.input.values() for one in values if isinstance(one, str))
+        self._ids |= {start: start for text in texts for start in _START_OF_AN_ID.findall(text)}
 
     @property
     def original(self) -> Observation:
