@@ -11,6 +11,7 @@ from pytest_tpf.contract.fields import ITEM_COUNT, Field
 from pytest_tpf.contract.jsonvalue import Json, show
 from pytest_tpf.contract.values import is_modest, shown, values_text
 from pytest_tpf.core.behaviour import is_close
+from pytest_tpf.core.confirm import confirm
 from pytest_tpf.core.diff import diff, unequal
 from pytest_tpf.core.edge_inputs import empty_inputs, long_lists, optional_fields
 from pytest_tpf.core.law import Law, Violation
@@ -226,6 +227,10 @@ def _mixed_up(parts: Parts) -> Iterator[Violation]:
                         yield Violation(whole, expected, f"{values_text(values)}, another item's", [alone])
 
 
+def _sent(parts: Parts, base: Reply, items: list[Json], about: str) -> list[Reply]:
+    return [parts.send(base, items, about)]
+
+
 def _swallowed(parts: Parts) -> Iterator[Violation]:
     """An item that fails or vanishes alone, between two good ones."""
     assert parts.three
@@ -237,19 +242,17 @@ def _swallowed(parts: Parts) -> Iterator[Violation]:
     for case in list({(case.reply.http, case.changes[0][0]): case for case in reversed(bad)}.values())[-3:]:
         field, value = case.changes[0]
         about = f"a good item, one with {field} = {values_text([value])}, and a good one"
-        mixed = parts.send(base, [first, field.set(middle, value), last], about)
-        if not mixed.served or not (both := parts.send(base, [first, last], "the good two")).served:
+        with_it = partial(_sent, parts, base, [first, field.set(middle, value), last], about)
+        without_it = partial(_sent, parts, base, [first, last], "the good two")
+        if not (mixed := with_it()[0]).served or not (both := without_it()[0]).served:
             continue
         only_first = parts.send(base, [first], "the first alone")
         if parts.differ(both, only_first) and only_first.served and not parts.differ(only_first, mixed):
-            usually = "recoverWithCompletion(), or a catch around the loop"
-            yield Violation(
-                mixed,
-                "all the good items, or a failure",
-                "a success with the first item alone",
-                [both],
-                usually,
-            )
+            # A step that samples its items may have left out the others by chance.
+            if confirm(without_it, with_it, parts.model.behaviour.unstable, ([both], [mixed])):
+                expected, got = "all the good items, or a failure", "a success with the first item alone"
+                usually = "recoverWithCompletion(), or a catch around the loop"
+                yield Violation(mixed, expected, got, [both], usually)
         elif not case.reply.served and may_not_drop and len(mixed.items) == len(both.items) > 0:
             expected = "the failure that the item gets alone"
             yield Violation(mixed, expected, "a success without that item", [case.reply], doubt=_MAY_DROP)

@@ -230,3 +230,16 @@ def test_items_with_the_same_key_are_not_taken_for_each_other(tmp_path, seed):
         return [item | {"text": f"Dear {item['text']}"} for item in items]
 
     assert outcome(tmp_path, "bounds.parts", "MANY_TO_MANY", greeted, ACCOUNTS, seed) == "passed"
+
+
+@pytest.mark.parametrize(("times", "expected"), [(1, "passed"), (1000, "failed")])
+def test_a_stream_must_end_at_the_same_item_time_after_time(tmp_path, times, expected):
+    """A step that samples its items leaves out the last two now and then."""
+    ends = iter(range(times))
+
+    def with_text(items):
+        has_gap = [bool(item.get("text")) for item in items] == [True, False, True]
+        is_cut = has_gap and next(ends, None) is not None
+        return items[:1] if is_cut else [item for item in items if item.get("text")]
+
+    assert outcome(tmp_path, "bounds.parts", "MANY_TO_MANY", with_text, ACCOUNTS) == expected
